@@ -27,6 +27,9 @@ class EstimandError(Exception):
         self.column = column
         self.row = row
 
+    def __str__(self) -> str:
+        return self.message
+
 
 class InvalidRequest(EstimandError):
     code = "invalid_request"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from estimators.data.table import Table
-from estimators.formula.definitions import define
 from service.schemas.base import Schema
 
 
@@ -36,12 +35,4 @@ class Analysis:
         return "plots" in (getattr(request, "include", None) or ())
 
     def run(self, table: Table | None, arguments: Mapping[str, Any]) -> Any:
-        if table is None:
-            return self.function(**arguments)
-        arguments = dict(arguments)
-        if lines := arguments.pop("define", None):
-            entity, time, frequency = map(arguments.get, ("entity", "time", "frequency"))
-            table = define(table, lines, entity, time, frequency)
-            if "predict" in arguments:
-                arguments["predict"] = define(arguments["predict"], lines, entity, time, frequency, like=table)
-        return self.function(table, **arguments)
+        return self.function(**arguments) if table is None else self.function(table, **arguments)

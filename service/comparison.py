@@ -110,5 +110,5 @@ def _outcome(result: Mapping[str, Any], arguments: Mapping[str, Any]) -> str | N
     equations = (equation for equation in arguments.get("equations", ()) if equation.get("name") == result.get("name"))
     fields = next(equations, arguments)
     if "formula" in fields:
-        return label(Parser(fields["formula"]).expression())
+        return label(Parser(fields["formula"], formula=True).expression())
     return fields.get("outcome", fields.get("variable"))

@@ -1,6 +1,5 @@
 """When each entity's treatment starts, on the calendar of the time column."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,11 @@ import numpy as np
 from estimators.arrays import Bools, Floats, Ints
 from estimators.core.entities import describe_group
 from estimators.data.calendar import read_calendar
-from estimators.data.column import MILLISECONDS_A_DAY, Column, level_text
+from estimators.data.column import Column, level_text
+from estimators.data.comparison import Operand, common_scale
+from estimators.data.frames import text_column
 from estimators.data.groups import Groups, factorize, shared
+from estimators.data.labels import as_times
 from estimators.errors import InvalidData, NotIdentified, blame, listing
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Name
@@ -17,6 +19,8 @@ from estimators.lazy import lazy
 from estimators.notes import Note, appended, counted
 
 _KINDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
+# 1 January 1960, in days since 1970.
+_STATA_ZERO = -3653
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,13 @@ class Adoption:
         steps = Groups.of(sample.spec.time, Column("number", sample.timeline.periods.astype(np.float64)))
         periods = sample.timeline.periods[steps.examples]
         with blame("first_treated"):
-            column = sample.column(Name(name))
+            column = as_times(sample.column(Name(name)))
             codes, values = factorize(_first_values(sample, name, column, entities))
             given = values < np.inf
             placed = np.full(len(values), np.inf)
             if given.any():
                 times = sample.whole(Name(steps.name)).take(sample.rows[steps.examples])
-                first = Column(column.kind, values[given], column.labels)
+                first = column.holding(values[given])
                 placed[given] = _place(*_common_scale(sample, name, times, first), periods)
         starts, firsts = np.unique(placed[placed < np.inf], return_index=True)
         labels = [level_text(column.level(value)) for value in values[placed < np.inf][firsts]]
@@ -133,8 +137,11 @@ class Adoption:
 def _first_values(sample: Sample, name: str, column: Column, entities: Groups) -> Floats:
     """(G,): each entity's value in the column, or infinity for never."""
     values = shared(np.where(np.isnan(column.values), np.inf, column.values))
-    times = sample.whole(Name(sample.spec.time or ""))
-    if column.labels is not None:
+    times = as_times(sample.whole(Name(sample.spec.time or "")))
+    if column.traits.stata:
+        if not (times.kind == "date" and (times.values <= _STATA_ZERO).any()):
+            values[values == _STATA_ZERO] = np.inf
+    elif column.labels is not None:
         values[np.isin(values, [place for place, text in enumerate(column.labels) if str(text) == "0"])] = np.inf
     elif column.kind == "number" and not (times.kind == "number" and (times.values == 0).any()):
         values[values == 0] = np.inf
@@ -155,27 +162,28 @@ def _first_values(sample: Sample, name: str, column: Column, entities: Groups) -
 def _common_scale(sample: Sample, name: str, times: Column, first: Column) -> tuple[Floats, Floats]:
     """The observed times and the first treated ones, as numbers that run evenly with the calendar."""
     time, frequency = sample.spec.time or "", sample.spec.frequency
-    if (first.kind, times.kind) == ("text", "date"):
-        # Dates with 0 for never are typed as text.
-        with suppress(ValueError):
-            moments = np.array([first.level(value) for value in first.values], dtype="datetime64[ms]")
-            first = Column("date", moments.astype(np.int64) / MILLISECONDS_A_DAY)
-    if first.kind != times.kind:
+    times = as_times(times)
+    if first.kind == "text":
+        # A column that has 0 for never is typed as text, whatever its other cells are.
+        first = text_column(np.arange(len(first.values)), [str(first.level(value)) for value in first.values])
+    observed, starts = Operand(time, times), Operand(name, first)
+    if not (observed.timed and starts.timed) and (first.kind != times.kind or first.kind == "text"):
         fault = sample.table[name].fault
         if fault is not None:
             raise fault.error(name)
+        stata = " For Stata's own count, set a date's type to 'number' in read.types." if times.traits.stata else ""
         raise InvalidData(
-            f"'{name}' holds {_KINDS[first.kind]}, but '{time}' holds {_KINDS[times.kind]}. Give the first treated "
-            "period as the time column writes it, and null for never.",
+            f"'{name}' holds {_held(starts)}, but '{time}' holds {_held(observed)}. Give the first treated "
+            f"period as the time column writes it, and null for never.{stata}",
             column=name,
         )
     unit, count = None if frequency == "consecutive" else frequency, times.values.shape[-1]
-    if times.kind == "text":
-        labels = [part.level(value) for part in (times, first) for value in shared(part.values)]
-        places = np.arange(len(labels), dtype=np.float64)
-        scale = read_calendar(name, Column("text", places, labels), places, unit).periods.astype(np.float64)
-        return scale[:count], scale[count:]
-    scale = np.concatenate((shared(times.numbers(time)), first.numbers(name)))
+    if observed.timed:
+        sides = common_scale(observed, starts, ordered=True) if unit is None else (observed.days, starts.days)
+        times = Column("date", sides[0])
+    else:
+        sides = times.numbers(time), first.numbers(name)
+    scale = np.concatenate((shared(sides[0]), sides[1]))
     if unit is not None:
         # A code for never, such as 9999, need not be a period of any calendar.
         outside = (times.kind == "number") & ((scale < scale[0]) | (scale > scale[count - 1]))
@@ -183,6 +191,10 @@ def _common_scale(sample: Sample, name: str, times: Column, first: Column) -> tu
         scale[outside] = np.where(scale[outside] < scale[0], -np.inf, np.inf)
         scale[~outside] = read_calendar(name, Column(times.kind, distinct), distinct, unit).periods[codes]
     return scale[:count], scale[count:]
+
+
+def _held(operand: Operand) -> str:
+    return _KINDS[operand.column.kind] if operand.column.traits.period is None else "periods"
 
 
 def _place(times: Floats, firsts: Floats, periods: Ints) -> Floats:

@@ -7,24 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.causal.variables import blame_fields, covariate_terms, read_variables
+from estimators.causal.variables import blame_fields, covariate_terms, read_variables, unidentified_effect
 from estimators.core.entities import clustered_by_entity
 from estimators.core.linear import fit_linear
 from estimators.core.linear_report import LinearResult, LinearSpec, linear_result
 from estimators.core.records import Number, extended
-from estimators.core.spec import CLUSTERED, estimator
+from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
-from estimators.formula.design import Design, Names, build_design
+from estimators.formula.design import Design, build_design
 from estimators.formula.encoding import INTERCEPT, check_distinct
 from estimators.formula.sample import Sample
-from estimators.formula.syntax import Name, Node, label
+from estimators.formula.syntax import Name, Names, Node, label
 from estimators.formula.terms import Formula
-from estimators.notes import Note, counted
+from estimators.notes import Note
 
 _TERMS = (INTERCEPT, "treated", "post", "did")
-# With fewer independent units on one side, their own noise cannot be measured (Conley and Taber, 2011).
-_FEW_UNITS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +66,13 @@ def did(table: Table, spec: DidSpec) -> DidResult:
     with blame("covariates"):
         check_distinct(design.terms)
     means = _means(design, nodes)
-    result = linear_result("did", fit_linear(design), spec, default="robust")
-    notes = _group_notes(design, label(treated), result.vcov.type)
+    fit = fit_linear(design)
+    if _TERMS.index("did") in fit.solution.entangled:
+        raise unidentified_effect(
+            fit, "treated times post", "Effects for each group in each period are such covariates."
+        )
+    result = linear_result("did", fit, spec, default="robust")
+    notes = _group_notes(design, label(treated))
     return extended(result, DidResult, means=means, notes=(*result.notes, *notes))
 
 
@@ -118,7 +121,7 @@ def _empty_cell(design: Design, nodes: Mapping[str, Node], group: int, period: i
     )
 
 
-def _group_notes(design: Design, name: str, vcov: str) -> list[Note]:
+def _group_notes(design: Design, name: str) -> list[Note]:
     sample, treated, notes = design.sample, design.matrix[..., 1, :], list[Note]()
     if sample.table.batch:
         return notes
@@ -131,12 +134,4 @@ def _group_notes(design: Design, name: str, vcov: str) -> list[Note]:
                 "different entities before and after. For staggered adoption, use causal/event-study."
             )
             notes.append(Note("treatment_varies", message))
-    for groups in design.clusters if vcov in CLUSTERED else ():
-        fewest = min(np.count_nonzero(groups.totals(side)) for side in (treated, 1 - treated))
-        if fewest < _FEW_UNITS:
-            message = (
-                f"The treated or the controls lie in only {counted(fewest, 'cluster')} of '{groups.name}', so "
-                "clustered errors can be far too small, and the bootstrap is unreliable too."
-            )
-            notes.append(Note("few_treated_clusters", message))
     return notes

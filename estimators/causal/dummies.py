@@ -8,6 +8,7 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
+from estimators.causal.variables import unidentified_effect
 from estimators.core.linear import LinearFit, fit_linear
 from estimators.data.groups import factorize, shared
 from estimators.errors import NotIdentified
@@ -35,6 +36,8 @@ def dummy_regression(design: Design, adoption: Adoption, by_cohort: bool) -> tup
     if not np.isin(np.arange(count), fit.solution.kept).all():
         lost = np.setdiff1d(np.arange(count), fit.solution.kept)[0]
         raise _collinear(adoption, names[lost], int(np.argmax(dummies[row_cells] == lost)))
+    if (fit.solution.entangled < count).any():
+        raise unidentified_effect(fit, "the dummies for event time", "A trend for each entity is such a covariate.")
     combinations = np.zeros((len(shares) + design.regressors, count + design.regressors))
     np.add.at(combinations[: len(shares)].T, own, shares[:, estimated].T)
     combinations[len(shares) :, count:] = np.eye(design.regressors)
@@ -56,7 +59,7 @@ def _cells(adoption: Adoption, by_cohort: bool) -> tuple[Cells, Ints]:
 
 
 def _with_dummies(design: Design, dummies: Ints, names: tuple[str, ...]) -> Design:
-    """The dummies go first, so that a covariate that is collinear with them is the one dropped."""
+    """The dummies go first, so that a collinearity among them alone is told from one with the covariates."""
     count, (*batch, width, rows) = len(names), design.matrix.shape
     check_size(count + width, math.prod(batch) * rows)
     matrix, marked = np.zeros((*batch, count + width, rows)), np.flatnonzero(dummies >= 0)

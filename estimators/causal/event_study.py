@@ -24,10 +24,10 @@ from estimators.core.results import ModelResult, model_result
 from estimators.core.spec import Bootstrap, InferenceSpec, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame
-from estimators.formula.design import Design, Names, as_names, build_design
+from estimators.formula.design import Design, build_design
 from estimators.formula.encoding import check_distinct
 from estimators.formula.sample import Sample
-from estimators.formula.syntax import Name
+from estimators.formula.syntax import Name, Names, as_names
 from estimators.formula.terms import Formula
 from estimators.notes import Note
 

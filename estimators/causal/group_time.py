@@ -10,9 +10,10 @@ from estimators.arrays import Floats, Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
 from estimators.causal.comparison import Comparison, NoOverlap
-from estimators.core.covariance import FEW_CLUSTERS, Inference, VcovInfo
+from estimators.core.covariance import Inference, VcovInfo
 from estimators.core.entities import require_nested
 from estimators.core.estimates import Estimates
+from estimators.core.few_clusters import FEW_CLUSTERS
 from estimators.core.triangle import triangle
 from estimators.core.view import View
 from estimators.data.column import largest_magnitude

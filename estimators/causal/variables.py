@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from estimators.core.linear import LinearFit
 from estimators.data.table import Table
-from estimators.errors import EstimandError, InvalidRequest, blame
-from estimators.formula.design import Names, as_names
+from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import variable_of
 from estimators.formula.sample import variable
-from estimators.formula.syntax import Node, label, names_in
+from estimators.formula.syntax import Names, Node, as_names, label, names_in
 from estimators.formula.terms import Term, expand
 
 
@@ -27,7 +27,7 @@ def covariate_terms(table: Table, covariates: Names, others: Mapping[str, Node])
     terms: dict[frozenset[Node], Term] = {}
     for text in as_names(covariates):
         with blame("covariates"):
-            for term in expand(_known(table, "covariates", text))[0]:
+            for term in expand(_known(table, "covariates", text), table.names)[0]:
                 if len(term) == 1:
                     _check_unused(term[0], "covariates", others)
                 terms.setdefault(frozenset(term), term)
@@ -44,6 +44,17 @@ def blame_fields(nodes: Mapping[str, Node], covariates: Sequence[Term]) -> Itera
             owners = (field for field, node in nodes.items() if error.column in (label(node), *names_in(node)))
             error.field = next(owners, "covariates" if covariates else None)
         raise
+
+
+def unidentified_effect(fit: LinearFit, treatment: str, hint: str) -> NotIdentified:
+    """For covariates that can stand in for the treatment: dropping one of them would pick an effect at random."""
+    kept = set(fit.solution.kept.tolist())
+    dropped = listing((name for position, name in enumerate(fit.design.terms) if position not in kept), 3)
+    return NotIdentified(
+        f"The effect is not identified: the covariates, up to {dropped}, are collinear with {treatment}. {hint} "
+        "Remove them from covariates.",
+        field="covariates",
+    )
 
 
 def _known(table: Table, field: str, text: str) -> Node:

@@ -21,8 +21,8 @@ from estimators.core.schur import Matrix
 from estimators.core.spec import Bootstrap, check_choice
 from estimators.data.groups import Groups
 from estimators.errors import InvalidRequest, LimitExceeded, UnknownColumn, listing, suggestion
-from estimators.formula.design import as_names
 from estimators.formula.encoding import INTERCEPT
+from estimators.formula.syntax import as_names
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline, check_size
 from estimators.runtime.compiled import In2, kernel

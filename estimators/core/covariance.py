@@ -10,6 +10,7 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.effects import count_parameters, loose_effects
 from estimators.core.estimates import Estimates, matrix_root
+from estimators.core.few_clusters import few_cluster_notes, few_treated_notes
 from estimators.core.hac import bartlett_root, default_lags
 from estimators.core.jackknife import jackknife_changes
 from estimators.core.scores import Scores
@@ -23,7 +24,6 @@ from estimators.formula.design import Design
 from estimators.notes import Note, counted
 from estimators.runtime.threads import parallel_map, row_chunks
 
-FEW_CLUSTERS = 40
 _FULL_LEVERAGE = 1 - 1e-9
 
 
@@ -88,6 +88,10 @@ def infer(
         meat = (_newey_west if kind == "hac" else _driscoll_kraay)(scores, design, lags)
     else:
         meat = _heteroskedastic(scores, design, kind)
+    if not scores.linear:
+        # A sandwich does not move with the scale of the weights or of the outcome, so neither may its yardstick.
+        unit = 1.0 if design.weights is None or design.weight_type == "frequency" else design.weights.mean(axis=-1)
+        reference = reference * np.sqrt(np.asarray(unit * scores.outcome_unit))[..., None, None]
     # A perfect fit has a sigma of NaN, and no covariance of any kind.
     root = basis @ meat.root * (math.sqrt(meat.factor) + 0 * np.asarray(scores.sigma))[..., None, None]
     blind = None if meat.blind is None else reference @ meat.blind
@@ -172,11 +176,7 @@ def _clustered(scores: Scores, design: Design) -> _Meat:
     roots = [_whitened_root(scores, View.of(scores.view.group_sums(combine(part), multipliers))) for part in subsets]
     fewest = min(clusters, key=lambda groups: groups.count)
     meat = _Meat(roots[0], cluster_factor(scores, design), fewest.count - 1)
-    if fewest.count < FEW_CLUSTERS:
-        bootstrap = ", or the wild cluster bootstrap" if design.exogenous == design.regressors else ""
-        remedy = f" Use vcov 'cluster_jackknife'{bootstrap}." if scores.refit else ""
-        message = f"'{fewest.name}' has only {fewest.count} clusters, so clustered errors tend to be too small."
-        meat.notes.append(Note("few_clusters", message + remedy))
+    meat.notes += few_cluster_notes(design, remedies=scores.refit is not None)
     if len(clusters) > 1 and scores.basis.shape[-1]:
         signed = [
             (-1) ** (len(part) + 1) * root @ root.swapaxes(-1, -2) for part, root in zip(subsets, roots, strict=True)
@@ -186,20 +186,12 @@ def _clustered(scores: Scores, design: Design) -> _Meat:
         negative = spectrum[..., 0] < -1e-12 * np.abs(signed).max(axis=(0, -1, -2))
         if negative.any() and negative.ndim:
             raise Unbatchable
-        meat.root = _clipped(total, scores.basis) if negative.any() else matrix_root(total)
+        # Whitened parameters are the same in any units, and so is the repair. fixest clips in the user's own units.
+        meat.root = matrix_root(total)
         if negative.any():
             message = "The multiway covariance had negative eigenvalues, which were set to zero."
             meat.notes.append(Note("covariance_repaired", message))
     return meat
-
-
-def _clipped(meat: Floats, basis: Floats) -> Floats:
-    """Clip the eigenvalues of the parameters' own covariance, as fixest does, and return to whitened terms."""
-    kept = basis[basis.any(axis=1)]
-    # With the largest variances first, the small ones of a badly scaled matrix keep their digits.
-    kept = kept[np.argsort(-np.square(kept).sum(axis=1))]
-    values, vectors = np.linalg.eigh(kept @ meat @ kept.T)
-    return np.linalg.solve(kept, vectors * np.sqrt(np.maximum(values, 0))).astype(np.float64, copy=False)
 
 
 def _jackknife(scores: Scores, design: Design) -> _Meat:
@@ -213,7 +205,8 @@ def _jackknife(scores: Scores, design: Design) -> _Meat:
     else:
         raise InvalidRequest("This model has no vcov 'cluster_jackknife'. Use 'cluster'.", field="vcov")
     count = design.clusters[0].count
-    return _Meat(triangle(View.of(changes)), (count - 1) / count, count - 1, blind)
+    notes = few_treated_notes(design)
+    return _Meat(triangle(View.of(changes)), (count - 1) / count, count - 1, blind, notes=notes)
 
 
 def _newey_west(scores: Scores, design: Design, lags: int | None) -> _Meat:

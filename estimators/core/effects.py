@@ -1,5 +1,6 @@
 """How absorbed effects relate to each other: what they share, and how many parameters they stand for."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,17 +12,39 @@ from estimators.runtime.compiled import InInts, OutInts, kernel
 
 
 def count_parameters(effects: Sequence[Groups]) -> int:
-    """The levels less their redundancies: exact for the first two effects, and one for each further effect."""
+    """The levels less their redundancies, whatever the order of the effects.
+
+    Two effects share one parameter for each set of levels that rows connect. Each further effect shares at least as
+    many with the earlier ones as with any one of them, and a maximum spanning tree gives the best such bound.
+    """
     levels = sum(effect.count for effect in effects)
     if len(effects) < 2:
         return levels
-    labels = components(effects[0], effects[1])
-    return levels - int(np.count_nonzero(labels == np.arange(len(labels)))) - (len(effects) - 2)
+    shared = np.zeros((len(effects), len(effects)))
+    for first, second in itertools.combinations(range(len(effects)), 2):
+        labels = components(effects[first], effects[second])
+        shared[first, second] = shared[second, first] = np.count_nonzero(labels == np.arange(len(labels)))
+    # Prim's algorithm.
+    best, pending = shared[0], list(range(1, len(effects)))
+    while pending:
+        chosen = pending.pop(int(np.argmax(best[pending])))
+        levels -= int(best[chosen])
+        best = np.maximum(best, shared[chosen])
+    return levels
+
+
+def finest_effects(effects: Sequence[Groups]) -> list[Groups]:
+    """Without those that another refines, as `ind^year` does `year`: they add no parameter."""
+    kept: list[Groups] = []
+    for effect in sorted(effects, key=lambda groups: -groups.count):
+        if not any(finer.nested_in(effect) for finer in kept):
+            kept.append(effect)
+    return kept
 
 
 def loose_effects(effects: Sequence[Groups], clusters: Sequence[Groups]) -> list[Groups]:
-    """Those that are nested in none of the clusters."""
-    return [effect for effect in effects if not any(map(effect.nested_in, clusters))]
+    """Those that are nested in none of the clusters, and that no other effect refines."""
+    return [effect for effect in finest_effects(effects) if not any(map(effect.nested_in, clusters))]
 
 
 def components(first: Groups, second: Groups) -> Ints:
@@ -57,9 +80,13 @@ def _root(labels: OutInts, node: int) -> int:
 
 @kernel
 def _connect(first: InInts, second: InInts, offset: int, labels: OutInts) -> None:
+    sets = len(labels)
     for row in range(len(first)):
         one, other = _root(labels, first[row]), _root(labels, offset + second[row])
         labels[min(one, other)] = max(one, other)
+        sets -= one != other
+        if sets == 1:
+            break
     for node in range(len(labels)):
         labels[node] = _root(labels, node)
 

@@ -10,13 +10,27 @@ from estimators.arrays import Floats
 from estimators.core.estimates import Estimates
 from estimators.core.records import Alternative, Number, Test
 from estimators.data.column import Column
+from estimators.data.dialects import name_advice
 from estimators.data.table import Table
-from estimators.errors import InvalidFormula, UnknownColumn, blame, suggestion
+from estimators.errors import InvalidFormula, UnknownColumn, blame
 from estimators.formula.derivative import derivative
-from estimators.formula.design import Names, as_names
 from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
-from estimators.formula.syntax import COMPARISONS, Binary, Call, Literal, Name, Node, Sum, bare, label, names_in, walk
+from estimators.formula.syntax import (
+    COMPARISONS,
+    Binary,
+    Call,
+    Literal,
+    Name,
+    Names,
+    Node,
+    Sum,
+    as_names,
+    bare,
+    label,
+    names_in,
+    walk,
+)
 from estimators.formula.terms import expand
 from estimators.formula.tokens import NameFinder, syntax_error
 from estimators.notes import Note
@@ -151,7 +165,7 @@ def _restriction(left: Node, right: Node, names: Sequence[str]) -> Node:
 
 
 def _unknown_term(name: str, position: int | None, names: Sequence[str]) -> UnknownColumn:
-    return UnknownColumn(f"The model has no term '{name}'. {suggestion(name, names)}", position=position, column=name)
+    return UnknownColumn(f"The model has no term '{name}'. {name_advice(name, names)}", position=position, column=name)
 
 
 def _name_finder(text: str, names: Sequence[str]) -> NameFinder:

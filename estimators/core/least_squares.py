@@ -37,7 +37,9 @@ class Solution:
     `coefficients` (..., k) is zero where dropped. `basis` (..., k, r) times its transpose is (X'WX)^-1, with X
     projected on the instruments if there are any. The rows of `instruments` (the regressors, without any), times
     `whitener` (..., l, r), are orthonormal under the weights. `aliases` (..., k, k - r) spans the changes in the
-    coefficients that no data could tell apart. `total` is the outcome's sum of squares, centred if there is a constant.
+    coefficients that no data could tell apart, and `entangled` lists the kept columns that those changes move: their
+    estimates depend on which column was dropped. `total` is the outcome's sum of squares, centred if there is a
+    constant.
     """
 
     kept: Ints
@@ -50,6 +52,7 @@ class Solution:
     total: Floats
     perfect: Bools
     ill_conditioned: Ints
+    entangled: Ints
     view: View
     residual_weights: Floats
 
@@ -143,9 +146,19 @@ class Factored:
             total=shaped(self._centred[:, outcome] ** 2),
             perfect=shaped(plain.margin[:, count]) <= 1,
             ill_conditioned=plain.kept[plain.margin.min(axis=0)[plain.kept] < _NEAR_THE_LINE],
+            entangled=self._entangled(plain, order[:count]),
             view=view,
             residual_weights=residual_weights,
         )
+
+    def _entangled(self, reduction: Reduction, columns: Ints) -> Ints:
+        """The kept columns that explain more of a dropped one than rounding could."""
+        if len(reduction.kept) == len(columns):
+            return reduction.kept[:0]
+        dropped = np.setdiff1d(np.arange(len(columns)), reduction.kept)
+        parts = np.abs(reduction.coefficients[:, dropped]) * self._centred[:, None, columns]
+        rounding = np.maximum(_NEAR_THE_LINE * self._floor, 10 * self._noise)[:, columns[dropped], None]
+        return np.flatnonzero((parts > np.maximum(rounding, 1e-6 * parts.max(axis=-1, keepdims=True))).any(axis=(0, 1)))
 
     def _reduce(self, columns: Floats, order: Ints, candidates: int) -> Reduction:
         floor = self._floor[:, order]

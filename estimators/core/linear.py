@@ -135,7 +135,11 @@ def rank_notes(design: Design, solution: Solution) -> list[Note]:
         others = "earlier terms"
         if design.effects:
             others += f" or the effects of {listing(effect.name for effect in design.effects)}"
-        notes.append(Note("collinear", f"Dropped {dropped}: collinear with {others}."))
+        message = f"Dropped {dropped}: collinear with {others}."
+        if len(solution.entangled):
+            names = listing(design.terms[position] for position in solution.entangled)
+            message += f" The estimates of {names} take up what was dropped, and would differ if another term went."
+        notes.append(Note("collinear", message))
     if len(solution.ill_conditioned):
         names = listing(design.terms[position] for position in solution.ill_conditioned)
         message = f"Nearly collinear with earlier terms: {names}. Estimates are sensitive to rounding in the data."

@@ -14,6 +14,7 @@ from estimators.core.records import Listing, Number, Row, extended
 from estimators.core.recovery import level_values, recover_effects
 from estimators.core.results import ModelResult, Prediction, model_result
 from estimators.core.spec import Bootstrap, MarginSpec, Vcov
+from estimators.data.table import Table
 from estimators.errors import InvalidFormula, blame
 from estimators.formula.sample import variable
 from estimators.formula.syntax import names_in
@@ -51,9 +52,9 @@ class LinearResult(ModelResult):
     bootstrap: BootstrapInfo | None = None
 
 
-def model_formula(text: str, *, effects: bool = True, instruments: bool = False) -> Formula:
+def model_formula(text: str, table: Table | None, *, effects: bool = True, instruments: bool = False) -> Formula:
     """Parse a formula, and refuse the parts that the model does not implement."""
-    formula = parse_formula(text)
+    formula = parse_formula(text, table)
     if formula.endogenous and not instruments:
         message = "This method takes no instruments. Remove the part 'endogenous ~ instruments', or use regression/iv."
         raise InvalidFormula(message, field="formula")

@@ -1,6 +1,5 @@
 """A model's linear index at new data."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,7 +65,7 @@ def linear_index(
         sample = new_sample(design, data, needs)
         x = design.encoding.matrix(sample)
         pairs = zip(design.formula.effects, design.effects, strict=True) if design.formula.effects else ()
-        codes = [match_levels(sample, sample.groups(*term), effect.levels) for term, effect in pairs]
+        codes = [match_levels(sample, sample.groups(*term), effect.levels, effect.distinct) for term, effect in pairs]
     index = estimates.filled().combined((), x.swapaxes(-1, -2))
     values, errors, notes = index.values, index.std_errors, []
     if absorbing is not None:
@@ -98,11 +97,12 @@ def in_predict() -> Iterator[None]:
 def new_sample(design: Design, data: Data, needs: Iterable[Node]) -> Sample:
     effects = (node for term in design.formula.effects for node in term)
     nodes = [*(factor.node for factor in design.encoding.factors), *effects, *needs]
-    spec = SampleSpec()
+    table, spec, times = as_table(data), SampleSpec(), None
     if any(is_lag(part) for node in nodes for part in walk(node)):
         fitted = design.sample.spec
-        spec = dataclasses.replace(spec, entity=fitted.entity, time=fitted.time, frequency=fitted.frequency)
-    return Sample(as_table(data), spec, [("predict", node) for node in nodes], like=design.sample)
+        spec = SampleSpec(entity=fitted.entity, time=fitted.time, frequency=fitted.frequency)
+        times = None if fitted.time is None else design.sample.table[fitted.time]
+    return Sample(table, spec, [("predict", node) for node in nodes], like=times)
 
 
 def _undetermined(design: Design, x: Floats, aliases: Floats, codes: list[Ints], absorbing: Absorbing | None) -> Bools:

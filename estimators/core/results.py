@@ -12,7 +12,7 @@ from estimators.core.records import INTERNAL, Interval, Listing, Matrix, Number,
 from estimators.core.spec import InferenceSpec
 from estimators.data.column import Level
 from estimators.errors import listing
-from estimators.formula.design import as_names
+from estimators.formula.syntax import as_names
 from estimators.notes import Note
 
 

@@ -19,7 +19,7 @@ class Scores:
     `multipliers` (..., n) are residuals, or None for ones. The classical covariance is the bread times `sigma` squared,
     which is NaN after a perfect fit. `parameters` counts absorbed effects too. A `linear` model uses t and the linear
     small-sample factors; only `least_squares` has leverage and a jackknife. `refit` gives the jackknife's changes
-    where the scores alone cannot.
+    where the scores alone cannot. `outcome_unit` is the size of an outcome whose units the information grows with.
     """
 
     view: View
@@ -28,6 +28,7 @@ class Scores:
     basis: Floats
     parameters: int
     sigma: Number = 1.0
+    outcome_unit: Number = 1.0
     linear: bool = False
     least_squares: bool = False
     refit: Callable[[], tuple[Floats, Floats | None]] | None = None

@@ -5,6 +5,7 @@ all. The rank rule finds the directions that do the first, and a linear programm
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,11 +44,15 @@ class Cone:
         rows = np.arange(0, count, 1 if sparse.issparse(self.moves) else count // _ROWS_A_ROUND + 1)
         options = {"primal_feasibility_tolerance": _SLACK / 10, "time_limit": current_budget().seconds}
         while True:
-            answer = linprog(
-                -gains, -self.moves[rows], np.zeros(len(rows)), self.fixed, zeros, (-1, 1), options=options
-            )
-            check_deadline()
-            if not answer.success:
+            # Zero is always feasible, but dummies make the programme so degenerate that the solver may deny it. A
+            # little room then makes it regular.
+            for room in (0, _SLACK / 10, _SLACK / 2):
+                bounds = np.full(len(rows), room)
+                answer = linprog(-gains, -self.moves[rows], bounds, self.fixed, zeros, (-1, 1), options=options)
+                check_deadline()
+                if answer.success:
+                    break
+            else:
                 raise NotConverged("The check for separation did not converge. Rescale the regressors, or use fewer.")
             moved = self.moves @ answer.x
             offended = np.setdiff1d(np.flatnonzero(moved < -_SLACK), rows)
@@ -95,7 +100,8 @@ def separating_terms(moves: Floats, aliases: Floats, sizes: Floats, names: Seque
         moves = moves[np.ix_(live, rows)]
     directions = _balance(moves, aliases[:, live] * sizes[:, None])
     lengths = np.linalg.norm(directions, axis=1)
-    shares = directions / np.where(lengths > 0, lengths, 1)[:, None]
+    # A term that only rounding involves must bar no direction.
+    shares = directions / np.where(lengths > 1e-9 * lengths.max(), lengths, np.inf)[:, None]
     involved: list[int] = np.flatnonzero(lengths > 1e-9 * lengths.max()).tolist()
     candidates = [term for term in involved if names[term] != INTERCEPT]
 
@@ -107,13 +113,15 @@ def separating_terms(moves: Floats, aliases: Floats, sizes: Floats, names: Seque
     found = needed(named)
     if found is None:
         return None
-    while found and len(named) < _MOST_NAMED:
-        for term in found[::-1][: 4 * _MOST_NAMED]:
-            if term in found and len(found) > 1:
-                found = needed([other for other in candidates if other == term or other not in found]) or found
-        named += found
-        found = needed(named)
-    return [names[term] for term in sorted(named)] or [names[term] for term in involved]
+    # Separation is proved. A programme that only sharpens the list of terms must not hide that by failing.
+    with suppress(NotConverged):
+        while found and len(named) < _MOST_NAMED:
+            for term in found[::-1][: 4 * _MOST_NAMED]:
+                if term in found and len(found) > 1:
+                    found = needed([other for other in candidates if other == term or other not in found]) or found
+            named += found
+            found = needed(named)
+    return [names[term] for term in sorted(named or found or ())] or [names[term] for term in involved]
 
 
 def separation_error(terms: Sequence[str], outcome: str, rows: str) -> Separation:

@@ -1,17 +1,21 @@
 """The options that models share, and the decorator that turns them into keyword arguments."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
+from dataclasses import dataclass, field, replace
+from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
 
 from estimators.core.records import Alternative
 from estimators.data.column import Level
 from estimators.data.table import Data, Table, as_table
-from estimators.errors import InvalidRequest, suggestion
-from estimators.formula.design import DesignSpec, Names, as_names
+from estimators.errors import EstimandError, InvalidRequest, suggestion
+from estimators.formula.definitions import with_definitions
+from estimators.formula.design import DesignSpec
+from estimators.formula.ordering import RowSpec
+from estimators.formula.syntax import Names, as_names
+from estimators.notes import Note, appended
 
 Options = ParamSpec("Options")
-Spec = TypeVar("Spec")
+Spec = TypeVar("Spec", bound=RowSpec)
 Result = TypeVar("Result")
 
 Vcov: TypeAlias = Literal[
@@ -105,13 +109,37 @@ def estimator(
             for name in options.keys() & choices.keys():
                 if options[name] is not None:
                     check_choice(name, options[name], choices[name])
-            return fit(as_table(data), spec(*arguments, **options))
+            return _remarked(fit, as_table(data), spec(*arguments, **options))
 
         call.__name__, call.__qualname__, call.__module__ = fit.__name__, fit.__qualname__, fit.__module__
         call.__doc__, call.__annotations__ = fit.__doc__, {"return": fit.__annotations__["return"]}
         return call
 
     return decorate
+
+
+def _remarked(fit: Callable[[Table, Spec], Result], table: Table, spec: Spec) -> Result:
+    """The fit on the table and its defined columns, with the notes on how the data was understood."""
+    table = table.remarking()
+    try:
+        defined = with_definitions(table, spec)
+        if (predict := getattr(spec, "predict", None)) is not None:
+            rows = RowSpec(define=spec.define, entity=spec.entity, time=spec.time, frequency=spec.frequency)
+            changes: dict[str, Any] = {"predict": with_definitions(as_table(predict), rows, like=defined)}
+            spec = replace(spec, **changes)
+        result: Any = fit(defined, spec)
+    except EstimandError as error:
+        # A misspelt level often shows as too few rows, or as an empty group.
+        error.message += appended(note for note in _remarks(table) if note.code == "no_such_level")
+        if table.rereading and " read." in error.message:
+            error.message += f" {table.rereading}"
+        raise
+    return replace(result, notes=(*result.notes, *_remarks(table))) if table.remarks else result
+
+
+def _remarks(table: Table) -> list[Note]:
+    # Columns are evaluated side by side, so the notes come in no fixed order.
+    return sorted(table.remarks or (), key=lambda note: (note.code, note.message))
 
 
 def _choices(hint: object) -> tuple[str, ...]:

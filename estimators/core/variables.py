@@ -9,11 +9,12 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.data.column import Column, Level, level_text
+from estimators.data.comparison import find_date, find_level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, listing, suggestion
 from estimators.formula.derivative import ZERO, derivative
 from estimators.formula.encoding import Encoding, Factor, Part
-from estimators.formula.evaluate import Scope, parse_date
+from estimators.formula.evaluate import Scope
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import (
     COMPARISONS,
@@ -50,20 +51,23 @@ class Variable:
         return self.levels is None and _is_binary(self.column)
 
     def held(self, values: Floats | float) -> Column:
-        return Column(self.column.kind, np.asarray(values, dtype=np.float64), self.column.labels, self.column.fault)
+        return self.column.holding(np.asarray(values, dtype=np.float64))
 
     def read(self, value: Level) -> Column:
         """A value as a user wrote it."""
         if self.levels is not None:
-            text = level_text(int(value) if isinstance(value, float) and value.is_integer() else value)
-            if text not in self.levels:
-                message = (
-                    f"'{text}' is not a level of '{self.name}' in the rows used. Choose from {listing(self.levels)}."
-                )
-                raise InvalidData(message, field="at", column=self.name)
-            return self.held(self.levels[text])
+            distinct = self.held(np.array(list(self.levels.values())))
+            place = find_level(distinct, value)
+            if place is None:
+                cause = f"'{level_text(value)}' is not a level of '{self.name}' in the rows used."
+                raise InvalidData(f"{cause} Choose from {listing(self.levels)}.", field="at", column=self.name)
+            return self.held(distinct.values[place])
         dated = self.column.kind == "date"
-        number = (parse_date(value) if dated else None) if isinstance(value, str) else float(value)
+        if isinstance(value, str):
+            codes = {label: code for code, label in self.column.traits.value_labels}
+            number = find_date(self.column, value) if dated else codes.get(value)
+        else:
+            number = None if dated else float(value)
         if number is None or not math.isfinite(number):
             wanted = "a date such as '2020-01-31'" if dated else "a number"
             raise InvalidRequest(f"at gives '{self.name}' the value '{value}'. Give {wanted}.", field="at")
@@ -150,7 +154,7 @@ class Variables(Mapping[str, Variable]):
         inside = (_rewritten(self.nodes[f], lambda node: ZERO if _is_test(node) else None) for f in factors if f.levels)
         if column.kind == "text" or any(name in names_in(node) for node in inside):
             present = np.unique(column.values[~np.isnan(column.values)])
-            levels = {level_text(column.level(value)): float(value) for value in present}
+            levels = {level_text(column.level_name(value)): float(value) for value in present}
             return Variable(name, own.name if own else name, column, levels, own.reference if own else 0, tested)
         if column.labels is not None:
             column = Column("number", column.numbers(name))

@@ -1,7 +1,6 @@
 """Reading a time column as whole periods."""
 
 import itertools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -10,15 +9,17 @@ import numpy as np
 
 from estimators.arrays import Floats, Ints
 from estimators.data.column import MILLISECONDS_A_DAY, Column, Level
+from estimators.data.periods import MONTHS_IN, Unit, parse_period
 from estimators.errors import InvalidData
 
 Frequency: TypeAlias = Literal["year", "quarter", "month", "week", "day", "consecutive"]
 
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
-_PERIOD_TEXT = re.compile(r"(\d{4})[-/ :]?(?:q([1-4])|[-/m](0?[1-9]|1[0-2]))|q([1-4])[-/ ]?(\d{4})", re.IGNORECASE)
 _FIRST_YEAR, _LAST_YEAR = 1500, 2300
 # Most gaps in a regular calendar are at most this many steps: a long weekend.
 _USUAL_GAP = 4
+# Trading days show themselves over three weeks. No market closes for more weekdays than these.
+_THREE_WEEKS, _LONGEST_CLOSURE = 21, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +28,18 @@ class Calendar:
 
     periods: Ints
     label: Callable[[int], Level | None]
+    trading_days: bool = False
 
 
 def read_calendar(name: str, column: Column, times: Floats, frequency: Frequency | None) -> Calendar:
     """`times` holds the column's distinct values, sorted."""
     if not np.isfinite(times[[0, -1]]).all():
         raise InvalidData(f"Column '{name}' holds an infinite time. Correct or blank it.", column=name)
-    ticks, step, write = _ticks(name, column, times, frequency)
-    if frequency == "consecutive":
+    trading = _trading_periods(column, times) if frequency is None else None
+    ticks, step, write = _ticks(name, column, times, frequency if trading is None else "consecutive")
+    if trading is not None:
+        periods, origin, stride = trading, 0, 0
+    elif frequency == "consecutive":
         periods, origin, stride = np.unique(ticks, return_inverse=True)[1], 0, 0
     else:
         origin = int(ticks.min())
@@ -50,7 +55,33 @@ def read_calendar(name: str, column: Column, times: Floats, frequency: Frequency
             return column.level(found[0])
         return write(origin + period * stride) if stride else None
 
-    return Calendar(periods, label)
+    return Calendar(periods, label, trading is not None)
+
+
+def share_a_time_of_day(times: Floats) -> bool:
+    clock = np.rint(times[np.isfinite(times)] * MILLISECONDS_A_DAY) % MILLISECONDS_A_DAY
+    return bool((clock == clock[:1]).all())
+
+
+def _trading_periods(column: Column, times: Floats) -> Ints | None:
+    """Dates that are mostly a day apart, and never on a weekend, follow one another across weekends and holidays."""
+    if (column.kind, column.traits.period) not in (("date", None), ("text", "day")) or column.offsets is not None:
+        return None
+    times = _start_days(column, times)
+    # There are few dates in a span of days, so stamps by the minute are turned away at once.
+    if times[-1] - times[0] + 1 < max(_THREE_WEEKS, len(times)) or not share_a_time_of_day(times):
+        return None
+    days = np.floor(times).astype(np.int64)
+    # 1 January 1970 was a Thursday.
+    weeks, weekdays = np.divmod(days + 3, 7)
+    if weekdays.max() > 4 or 2 * np.count_nonzero(np.diff(days) == 1) <= len(days) - 1:
+        return None
+    steps = np.diff(5 * weeks + weekdays)
+    return np.concatenate(([0], np.cumsum(np.where(steps - 1 > _LONGEST_CLOSURE, steps, 1))))
+
+
+def _start_days(column: Column, times: Floats) -> Floats:
+    return times if column.traits.scale is None else np.array(column.traits.scale)[times.astype(np.int64)]
 
 
 _Ticks: TypeAlias = tuple[Ints, int | None, Callable[[int], Level]]
@@ -58,10 +89,12 @@ _Ticks: TypeAlias = tuple[Ints, int | None, Callable[[int], Level]]
 
 def _ticks(name: str, column: Column, times: Floats, frequency: Frequency | None) -> _Ticks:
     """The times as integers, the step in those units if it is given, and how to write one of them."""
-    if column.kind == "text":
-        return _text_ticks(name, [str(column.level(time)) for time in times], frequency)
+    if column.kind == "text" and column.traits.period is None:
+        raise _unordered(name, column)
     if frequency == "consecutive":
         return np.arange(len(times)), 1, int
+    if column.traits.period is not None:
+        return _period_ticks(name, column, times, frequency)
     if column.kind == "date":
         return _date_ticks(name, times, frequency, column.level)
     if column.labels is not None:
@@ -138,26 +171,36 @@ def _fractional_ticks(name: str, times: Floats, frequency: Frequency | None) -> 
     raise _irregular(name)
 
 
-def _text_ticks(name: str, labels: list[str], frequency: Frequency | None) -> _Ticks:
-    matches = [_PERIOD_TEXT.fullmatch(label.strip()) for label in labels]
-    months = []
-    for label, match in zip(labels, matches, strict=True):
-        if match is None:
-            raise InvalidData(
-                f"Column '{name}' holds text such as '{label[:80]}', which has no order in time. "
-                "Use numbers, dates, or periods such as 2020Q1 or 2020-01.",
-                column=name,
-            )
-        quarter = match[2] or match[4]
-        months.append(int(match[1] or match[5]) * 12 + (3 * int(quarter) - 3 if quarter else int(match[3]) - 1))
-    quarterly = not any(match and match[3] for match in matches)
-    if frequency in ("week", "day") or (quarterly and frequency == "month"):
-        raise _misfit(name, "quarter" if quarterly else "month", labels[0], frequency)
+def _period_ticks(name: str, column: Column, times: Floats, frequency: Frequency | None) -> _Ticks:
+    unit, starts = column.traits.period, _start_days(column, times)
+    assert unit is not None
+    dates = Column("date", starts)
+    if unit == "day" or (unit not in MONTHS_IN and frequency in _MONTHS):
+        return _date_ticks(name, starts, frequency, dates.level)
+    days = starts.astype(np.int64)
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    if unit in MONTHS_IN:
+        if frequency is not None and _MONTHS.get(frequency, 0) < MONTHS_IN[unit]:
+            raise _misfit(name, unit if unit in _MONTHS else "year", column.level(times[0]), frequency)
+        return _month_ticks(months, frequency, lambda month: _period_text(column, unit, month))
+    if frequency == "day":
+        raise _misfit(name, "week", column.level(times[0]), frequency)
+    step = None if frequency is None else 1
+    if unit == "week":
+        return (days + 3) // 7, step, lambda week: "{}-W{:02d}".format(*divmod(_iso_week(week), 100))
+    years = months // 12
+    weeks = 52 * years + (days - _first_days(12 * years)) // 7
+    return weeks, step, lambda week: f"{1970 + week // 52}w{week % 52 + 1}"
 
-    def write(month: int) -> str:
-        return f"{month // 12}Q{month % 12 // 3 + 1}" if quarterly else f"{month // 12}-{month % 12 + 1:02d}"
 
-    return _month_ticks(np.array(months), frequency, write)
+def _period_text(column: Column, unit: Unit, month: int) -> Level:
+    """The name of a period that the data does not hold. `month` counts from 1970."""
+    if column.kind == "date":
+        return column.level(float(_first_days(np.array(month))))
+    year, part = 1970 + month // 12, month % 12 // MONTHS_IN[unit] + 1
+    if unit == "split_year":
+        return f"{year}-{(year + 1) % 100:02d}"
+    return f"{year}-{part:02d}" if unit == "month" else f"{year}{unit[0].upper()}{part}"
 
 
 def _month_ticks(months: Ints, frequency: Frequency | None, write: Callable[[int], Level]) -> _Ticks:
@@ -233,4 +276,17 @@ def _irregular(name: str) -> InvalidData:
         "or 'day', or to 'consecutive' if each observed period follows the one before.",
         column=name,
         field="frequency",
+    )
+
+
+def _unordered(name: str, column: Column) -> InvalidData:
+    if column.fault is not None:
+        return column.fault.error(name)
+    labels = column.labels or ()
+    row, cell = column.first_of([next((place for place, text in enumerate(labels) if not parse_period(text)), 0)])
+    return InvalidData(
+        f"Column '{name}' holds text such as '{cell}' (row {row}), which has no order in time. "
+        "Use numbers, dates, or periods of one length, such as 2020Q1 or 2020-01.",
+        column=name,
+        row=row,
     )

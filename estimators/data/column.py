@@ -1,21 +1,21 @@
 """One typed column."""
 
-import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
+from estimators.data.periods import Unit, stata_spelling
 from estimators.errors import InvalidData
+from estimators.lazy import lazy
 from estimators.runtime.compiled import In1, kernel
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "text"]
 Level: TypeAlias = bool | int | float | str
 
-EPOCH = datetime.datetime(1970, 1, 1)
 MILLISECONDS_A_DAY = 86_400_000
 LARGEST_EXACT_INTEGER = 2**53
 _UNKNOWN: Any = object()
@@ -33,15 +33,40 @@ class Fault:
         return InvalidData(f"Column '{name}' {self.reason}", column=name, row=self.row)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """What a column's source knew beyond its values."""
+
+    # Two spellings gave one number, so the values may not tell groups apart.
+    merged: Fault | None = None
+    # What labels that differ only in letter case are: apart but worth a note, unknown, two labels, or one.
+    case: Literal["apart", "ambiguous", "exact", "folded"] = "apart"
+    float32: bool = False
+    value_labels: tuple[tuple[float, str], ...] = ()
+    # The unit of periods. They are text, or dates that hold their first days.
+    period: Unit | None = None
+    # For each label, its period's first day or its declared rank.
+    scale: tuple[float, ...] | None = None
+    # Stata counts dates from 1960, so a stored zero reads as a real day.
+    stata: bool = False
+    # Time stamps have more than one offset from UTC.
+    several_offsets: bool = False
+    # Dates that cannot be read until they are declared, but run backwards under every reading.
+    backwards: bool = False
+    # Numbers that were computed from dates, and so may be compared with dates.
+    from_dates: bool = False
+
+
+PLAIN = Traits()
+
+
 class Column:
     """`values` is (..., n) float64, with NaN where a cell is missing.
 
-    Booleans are 0 and 1, and dates are days since 1970. With `labels`, values are positions in that sorted list:
-    so text is held, and integers too long for a float. A computed column is told which cells are `missing`, since
-    its other NaNs (the log of a negative number) are errors and not gaps.
+    Booleans are 0 and 1, and dates are days since 1970: in UTC, if they have `offsets` (n,) from it in days. With
+    `labels`, values are positions in that sorted list: so text is held, and integers too long for a float. A computed
+    column is told which cells are `missing`, since its other NaNs (the log of a negative number) are errors, not gaps.
     """
-
-    __slots__ = ("_largest", "_missing", "_single", "fault", "kind", "labels", "values")
 
     def __init__(
         self,
@@ -50,14 +75,36 @@ class Column:
         labels: Sequence[Any] | None = None,
         fault: Fault | None = None,
         missing: Bools | None = _UNKNOWN,
+        traits: Traits = PLAIN,
+        offsets: Floats | None = None,
     ) -> None:
         self.kind = kind
         self.values = values
         self.labels = labels
         self.fault = fault
+        self.traits = traits
+        self.offsets = offsets
         self._missing = missing
         self._largest: float | None = None
         self._single: bool | None = None
+
+    @classmethod
+    def zoned(cls, local: Floats, offsets: Floats) -> "Column":
+        """Time stamps from the wall clock, and how many days it is ahead of UTC."""
+        instants = np.rint((local - offsets) * MILLISECONDS_A_DAY) / MILLISECONDS_A_DAY
+        given = offsets[~np.isnan(instants)]
+        traits = Traits(several_offsets=bool(given.size and np.ptp(given)))
+        return cls("date", instants, traits=traits, offsets=offsets)
+
+    def holding(self, values: Floats, missing: Bools | None = _UNKNOWN) -> "Column":
+        """Other values that mean what these do."""
+        offsets = None if self.offsets is None else self.offset_at(values)
+        return Column(self.kind, values, self.labels, self.fault, missing, self.traits, offsets)
+
+    def knowing(self, **traits: Any) -> "Column":
+        """The column with more traits."""
+        known = replace(self.traits, **traits)
+        return Column(self.kind, self.values, self.labels, self.fault, self._missing, known, self.offsets)
 
     @property
     def largest(self) -> float:
@@ -79,6 +126,49 @@ class Column:
         if self._single is None:
             self._single = self.labels is None and _was_float32(np.ravel(self.values))
         return self._single
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether the source said so, or the values show it."""
+        return self.kind == "number" and (self.traits.float32 or self.single_precision)
+
+    @lazy
+    def local(self) -> Floats:
+        """Dates by the wall clock."""
+        if self.offsets is None:
+            return self.values
+        return np.rint((self.values + self.offsets) * MILLISECONDS_A_DAY) / MILLISECONDS_A_DAY
+
+    def offset_at(self, instants: Any) -> Any:
+        """The offset of the latest time stamp at or before each instant."""
+        known, offsets = self._offsets_in_order
+        return offsets[np.maximum(np.searchsorted(known, instants, side="right") - 1, 0)]
+
+    @lazy
+    def _offsets_in_order(self) -> tuple[Floats, Floats]:
+        assert self.offsets is not None
+        known, firsts = np.unique(self.values, return_index=True)
+        return known, np.ravel(self.offsets)[firsts]
+
+    @lazy
+    def case_twins(self) -> dict[str, list[int]]:
+        """The positions of labels that differ only in letter case, where nothing has said what they are."""
+        if self.kind != "text" or not self.labels or self.traits.case in ("exact", "folded"):
+            return {}
+        text = "".join(self.labels)
+        if text.casefold() == text or (text.isascii() and text.upper() == text):
+            return {}
+        keys = list(map(str.casefold, self.labels))
+        places: dict[str, list[int]] = {}
+        for place, key in enumerate(keys) if len(set(keys)) < len(keys) else ():
+            places.setdefault(key, []).append(place)
+        return {key: twins for key, twins in places.items() if len(twins) > 1}
+
+    def first_of(self, values: Sequence[float]) -> tuple[int, str]:
+        """The row, from 1, and the text of the first cell that holds one of the values."""
+        found = np.isin(np.ravel(self.values), values)
+        row = int(np.argmax(found))
+        return row + 1, level_text(self.level(np.ravel(self.values)[row] if found[row] else values[0]))[:80]
 
     def numbers(self, name: str) -> Floats:
         """The values as quantities. `name` is for the error."""
@@ -103,7 +193,9 @@ class Column:
 
     def take(self, rows: Ints) -> "Column":
         missing = None if self.missing is None else np.broadcast_to(self.missing, self.values.shape)[..., rows]
-        return Column(self.kind, self.values.take(rows, axis=-1), self.labels, self.fault, missing)
+        offsets = None if self.offsets is None else self.offsets.take(rows, axis=-1)
+        values = self.values.take(rows, axis=-1)
+        return Column(self.kind, values, self.labels, self.fault, missing, self.traits, offsets)
 
     def level(self, value: float) -> Level:
         """A value as the user wrote it."""
@@ -113,9 +205,29 @@ class Column:
         if self.kind == "boolean":
             return bool(value)
         if self.kind == "date":
-            moment = np.datetime64(round(value * MILLISECONDS_A_DAY), "ms")
-            return str(np.datetime_as_string(moment, unit="auto"))
-        return int(value) if float(value).is_integer() and abs(value) <= LARGEST_EXACT_INTEGER else float(value)
+            return self._date_text(value)
+        if float(value).is_integer() and abs(value) <= LARGEST_EXACT_INTEGER:
+            return int(value)
+        return float(str(np.float32(value))) if self.traits.float32 else float(value)
+
+    def level_name(self, value: float) -> Level:
+        """A value as the level of a category, which has its label if it was given one."""
+        return self._names.get(value, self.level(value))
+
+    @lazy
+    def _names(self) -> dict[float, Level]:
+        return dict(self.traits.value_labels)
+
+    def _date_text(self, value: float) -> str:
+        if self.traits.period is not None:
+            return stata_spelling(self.traits.period, value)
+        offset = 0.0 if self.offsets is None else float(self.offset_at(value))
+        moment = np.datetime64(round((value + offset) * MILLISECONDS_A_DAY), "ms")
+        text = str(np.datetime_as_string(moment, unit="auto"))
+        if not self.traits.several_offsets:
+            return text
+        hours, minutes = divmod(round(abs(offset) * 1440), 60)
+        return f"{text}{'' if 'T' in text else 'T00:00'}{'-' if offset < 0 else '+'}{hours:02d}:{minutes:02d}"
 
 
 def level_text(level: Level) -> str:

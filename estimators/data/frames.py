@@ -1,5 +1,6 @@
 """Columns from pandas, and from any list of distinct labels."""
 
+import datetime
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from estimators.arrays import Floats, Ints
-from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Fault
+from estimators.data.column import LARGEST_EXACT_INTEGER, MILLISECONDS_A_DAY, Column, Fault, Traits, level_text
 
 # No leading zeros: "007" is a code.
 _NUMERAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -21,14 +22,16 @@ def series_column(series: "pd.Series[Any]") -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return _category_column(series)
     if isinstance(dtype, pd.PeriodDtype):
-        series = series.dt.start_time
+        # The quarters of a fiscal year are not the calendar's, so they are known by their names alone.
+        fiscal = dtype.name.startswith("period[Q") and dtype.name != "period[Q-DEC]"
+        series = series.map(str, na_action="ignore").astype(object) if fiscal else series.dt.start_time
     content = pd.api.types.infer_dtype(series, skipna=True)
     if content in ("datetime64", "datetime", "date"):
-        moments = pd.to_datetime(series).dt.tz_localize(None)
-        return Column("date", np.asarray((moments - pd.Timestamp(0)) / pd.Timedelta(days=1), np.float64))
+        return _date_column(series)
     if content in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
         values = np.ascontiguousarray(series.to_numpy(np.float64, na_value=np.nan))
-        column = Column("boolean" if content == "boolean" else "number", values)
+        traits = Traits(float32=str(series.dtype).lower().startswith("float32"))
+        column = Column("boolean" if content == "boolean" else "number", values, traits=traits)
         if content == "integer" and (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
             codes, exact = pd.factorize(series, sort=True)
             return Column("number", np.where(codes < 0, np.nan, codes), [int(label) for label in exact])
@@ -43,12 +46,12 @@ def text_column(codes: Ints, labels: Sequence[str], *, check: bool = True) -> Co
     With `check`, numerals among the labels give the column a fault, so that it never becomes dummies unasked.
     """
     order = np.array(sorted(range(len(labels)), key=labels.__getitem__), dtype=np.int64)
-    ranked = np.array(labels, dtype=object)[order]
+    in_order = np.array(labels, dtype=object)[order]
     # A blank is missing, and a label may repeat.
-    fresh = ranked != np.append("", ranked)[:-1]
+    fresh = in_order != np.append("", in_order)[:-1]
     positions = np.full(len(labels) + 1, np.nan)
-    positions[order] = np.where(ranked == "", np.nan, np.cumsum(fresh) - 1)
-    ordered = ranked[fresh].tolist()
+    positions[order] = np.where(in_order == "", np.nan, np.cumsum(fresh) - 1)
+    ordered = in_order[fresh].tolist()
     column, numerals = Column("text", positions[codes], ordered), np.zeros(len(ordered), dtype=bool)
     if check:
         # Numerals start with a sign, a point or a digit, so they sort together.
@@ -72,9 +75,48 @@ def odd_cell(column: Column, sides: Floats) -> tuple[int, str]:
     return row + 1, str(column.level(column.values[row]))[:80]
 
 
+def as_category(column: Column) -> Column:
+    """Numbers or dates as the labels of a category, in the order of their values."""
+    if column.kind not in ("number", "date"):
+        return column
+    codes, values = pd.factorize(column.values, sort=True)
+    return Column("text", np.where(codes < 0, np.nan, codes), [level_text(column.level(value)) for value in values])
+
+
+def ranked(column: Column, order: Sequence[str]) -> Column:
+    """A category whose levels compare in a declared order."""
+    ranks = {label: float(rank) for rank, label in enumerate(order)}
+    if column.kind != "text" or not ranks.keys() >= set(column.labels or ()):
+        return column
+    return column.knowing(scale=tuple(ranks[label] for label in column.labels or ()))
+
+
 def _category_column(series: "pd.Series[Any]") -> Column:
     categories, codes = series.cat.categories, np.asarray(series.cat.codes, np.int64)
-    if not pd.api.types.is_numeric_dtype(categories):
-        return text_column(codes, [str(label) for label in categories], check=False)
-    by_value = np.append(np.argsort(np.argsort(categories)), np.nan)
-    return Column("text", by_value[codes], [str(label) for label in categories.sort_values()])
+    if categories.dtype.kind in "iufM":
+        distinct = series_column(pd.Series(categories))
+        column = distinct.take(codes) if len(categories) else Column("number", np.full(len(codes), np.nan))
+        return as_category(column.holding(np.where(codes < 0, np.nan, column.values)))
+    labels = [str(label) for label in categories]
+    used = np.flatnonzero(np.bincount(codes + 1, minlength=len(labels) + 1)[1:])
+    positions = np.where(codes < 0, -1, np.searchsorted(used, codes))
+    column = text_column(positions, [labels[place] for place in used], check=False)
+    return ranked(column, labels) if series.cat.ordered else column
+
+
+def _date_column(series: "pd.Series[Any]") -> Column:
+    def days(moments: "pd.Series[Any]") -> Floats:
+        stamps = moments.dt.tz_localize(None).to_numpy("datetime64[ms]")
+        return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / MILLISECONDS_A_DAY)
+
+    # Stamps with several offsets have no dtype of their own.
+    loose = series.dtype == object and any(getattr(cell, "tzinfo", None) is not None for cell in series)
+    walls = pd.to_datetime(series.map(_wall_clock, na_action="ignore") if loose else series)
+    local = days(walls)
+    if not loose and walls.dt.tz is None:
+        return Column("date", local)
+    return Column.zoned(local, np.rint((local - days(pd.to_datetime(series, utc=True))) * 1440) / 1440)
+
+
+def _wall_clock(cell: Any) -> Any:
+    return cell.replace(tzinfo=None) if isinstance(cell, datetime.datetime) else cell

@@ -1,14 +1,14 @@
 """Rows sorted into groups: the levels of a category, an effect or a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Level, level_text
+from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Level, Traits, level_text
 from estimators.errors import Unbatchable
 from estimators.lazy import lazy
 from estimators.runtime.compiled import In1, InInts, Out1, OutInts, kernel
@@ -18,19 +18,23 @@ Values = TypeVar("Values", Floats, Bools)
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """`codes` (n,) numbers each row's group from 0, in sorted order, with no group empty. A batch shares them."""
+    """`codes` (n,) numbers each row's group from 0, in sorted order, with no group empty. A batch shares them.
+
+    The groups of one column have its `distinct` values, one a group.
+    """
 
     name: str
     codes: Ints
     count: int
     level: Callable[[int], Level]
+    distinct: Column | None = None
 
     @classmethod
     def of(cls, name: str, column: Column) -> "Groups":
         """The distinct values of a column with no missing cell."""
         codes, keys = factorize(shared(column.values))
-        distinct = Column(column.kind, keys, column.labels)
-        return cls(name, codes, len(keys), lambda code: distinct.level(keys[code]))
+        distinct = column.holding(keys, missing=None)
+        return cls(name, codes, len(keys), lambda code: distinct.level(keys[code]), distinct)
 
     @lazy
     def levels(self) -> list[Level]:
@@ -58,13 +62,14 @@ class Groups:
     def take(self, rows: Ints | Bools) -> "Groups":
         codes, keys = factorize(self.codes[rows].astype(np.float64))
         level = self.level
-        return Groups(self.name, codes, len(keys), lambda code: level(int(keys[code])))
+        distinct = None if self.distinct is None else self.distinct.take(keys.astype(np.int64))
+        return Groups(self.name, codes, len(keys), lambda code: level(int(keys[code])), distinct)
 
     def nested_in(self, other: "Groups") -> bool:
         """Whether each of these groups lies inside one of the other's."""
         if other.codes is self.codes:
             return True
-        return self.count >= other.count and bool((other.codes[self.examples][self.codes] == other.codes).all())
+        return self.count >= other.count and _is_function(self.codes, other.codes, np.full(self.count, -1))
 
 
 def combine(parts: Sequence[Groups]) -> Groups:
@@ -79,6 +84,32 @@ def combine(parts: Sequence[Groups]) -> Groups:
         return f"{level_text(first.level(left))}^{level_text(second.level(right))}"
 
     return Groups(f"{first.name}^{second.name}", codes, len(keys), level)
+
+
+def combined_column(columns: Mapping[str, Column]) -> Column:
+    """One column of labels such as `France^gdp`, which is missing where any of its parts is."""
+    values = [shared(column.values) for column in columns.values()]
+    rows = np.flatnonzero(~np.isnan(values).any(axis=0))
+    parts = [
+        Groups.of(name, column.holding(own[rows])) for (name, column), own in zip(columns.items(), values, strict=True)
+    ]
+    groups, codes = combine(parts), np.full(len(values[0]), np.nan)
+    codes[rows] = groups.codes
+    return Column("text", codes, _Levels(groups), traits=Traits(case="exact"))
+
+
+class _Levels(Sequence[Any]):
+    """The labels of many groups, each written only when it is asked for."""
+
+    def __init__(self, groups: Groups) -> None:
+        self._groups = groups
+
+    def __len__(self) -> int:
+        return self._groups.count
+
+    def __getitem__(self, index: Any) -> Any:
+        codes: Any = range(len(self))[index]
+        return list(map(self._groups.level, codes)) if isinstance(index, slice) else self._groups.level(codes)
 
 
 def shared(values: Values) -> Values:
@@ -110,6 +141,17 @@ def factorize(values: Floats) -> tuple[Ints, Floats]:
 def _add_by_code(codes: InInts, weights: In1, totals: Out1) -> None:
     for row in range(len(codes)):
         totals[np.uint64(codes[row])] += weights[row]
+
+
+@kernel
+def _is_function(codes: InInts, others: InInts, images: OutInts) -> bool:
+    """Whether each code goes with one other code only. `images` comes in as -1 throughout."""
+    for row in range(len(codes)):
+        code = np.uint64(codes[row])
+        if images[code] >= 0 and images[code] != others[row]:
+            return False
+        images[code] = others[row]
+    return True
 
 
 @kernel

@@ -1,5 +1,6 @@
 """A table of named columns."""
 
+import copy
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -9,16 +10,22 @@ import pandas as pd
 
 from estimators.arrays import Floats
 from estimators.data.column import Column
+from estimators.data.dialects import name_advice
 from estimators.data.frames import series_column
-from estimators.errors import InvalidData, Unbatchable, UnknownColumn, listing, suggestion
+from estimators.data.labels import in_calendar_order
+from estimators.errors import InvalidData, Unbatchable, UnknownColumn, listing
+from estimators.notes import Note
 from estimators.runtime.threads import parallel_map
+
+_IN_PYTHON = "read is an option of the service; in Python, convert the column itself."
 
 
 class Table:
     """Columns are loaded on first use, so a wide table costs only what a model names.
 
     A batch of samples has `batch == (B,)`; each column is then (B, n), or (n,) where all samples share it.
-    `definitions` are the lines of `define` that added columns.
+    `is_numeric` tells of a column, without loading it, that it surely holds no dates. `rereading` follows an error
+    whose mend is an option of `read`, where the table cannot simply be sent again with it.
     """
 
     def __init__(
@@ -27,13 +34,20 @@ class Table:
         load: Callable[[str], Column],
         rows: int,
         batch: tuple[int, ...] = (),
-        definitions: tuple[str, ...] = (),
+        *,
+        is_numeric: Callable[[str], bool] = lambda _: False,
+        rereading: str = "",
     ) -> None:
         self._columns: dict[str, Column | None] = dict.fromkeys(names)
         self._load = load
         self.rows = rows
         self.batch = batch
-        self.definitions = definitions
+        self.is_numeric = is_numeric
+        self.rereading = rereading
+        # The lines of `define` that added columns, and those of the columns that read other rows.
+        self.definitions: tuple[str, ...] = ()
+        self.lagged: frozenset[str] = frozenset()
+        self.remarks: set[Note] | None = None
 
     @classmethod
     def of(cls, columns: Mapping[str, Column | Floats]) -> "Table":
@@ -49,6 +63,24 @@ class Table:
     @property
     def names(self) -> list[str]:
         return list(self._columns)
+
+    def remarking(self) -> "Table":
+        """The table for one analysis, which gathers notes on how its data was understood. It shares the columns."""
+        table = copy.copy(self)
+        table.remarks = set(self.remarks or ())
+        return table
+
+    def remark(self, *notes: Note | None) -> None:
+        if self.remarks is not None:
+            self.remarks.update(note for note in notes if note is not None)
+
+    def with_columns(self, added: Mapping[str, Callable[[], Column]]) -> "Table":
+        """Each new column is made when it is first used."""
+        table = copy.copy(self)
+        table._columns = dict.fromkeys([*self._columns, *added])
+        table._load = lambda name: added[name]() if name in added else self.stored(name)
+        table.is_numeric = lambda name: name in added or self.is_numeric(name)
+        return table
 
     def require_single(self) -> None:
         """For a method with no batched form: a simulation then fits its samples one by one."""
@@ -66,7 +98,7 @@ class Table:
         """A column by its exact name, even if it has a fault."""
         column = self._columns[name]
         if column is None:
-            column = self._columns[name] = self._load(name)
+            column = self._columns[name] = in_calendar_order(self._load(name))
         return column
 
     def preload(self, names: Iterable[str]) -> None:
@@ -81,7 +113,7 @@ class Table:
         found = self.find(name)
         if found is None:
             alike = self._alike(name)
-            mend = f"Write one of {listing(alike)} exactly." if alike else suggestion(name, self._columns)
+            mend = f"Write one of {listing(alike)} exactly." if alike else name_advice(name, self._columns)
             raise UnknownColumn(f"The data has no column '{name}'. {mend}", column=name)
         column = self.stored(found)
         if column.fault is not None and column.fault.fatal:
@@ -114,10 +146,13 @@ def as_table(data: Data) -> Table:
                 return series_column(frame[own[name]])
             return series_column(pd.Series(frame.index.get_level_values(levels[name])))
 
-        return Table([*names, *levels], load, len(frame))
+        def is_numeric(name: str) -> bool:
+            return name in own and frame[own[name]].dtype.kind in "biuf"
+
+        return Table([*names, *levels], load, len(frame), is_numeric=is_numeric, rereading=_IN_PYTHON)
     columns = data
     rows = common_length({name: len(cells) for name, cells in columns.items()})
-    return Table(columns, lambda name: series_column(pd.Series(columns[name])), rows)
+    return Table(columns, lambda name: series_column(pd.Series(columns[name])), rows, rereading=_IN_PYTHON)
 
 
 def common_length(lengths: Mapping[str, int]) -> int:

@@ -1,14 +1,16 @@
 """Where each row stands in time, and which row came before it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from estimators.arrays import Ints
-from estimators.data.calendar import Frequency, read_calendar
+from estimators.arrays import Bools, Ints
+from estimators.data.calendar import Frequency, read_calendar, share_a_time_of_day
 from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Level, level_text
+from estimators.data.comparison import on_common_labels
 from estimators.data.groups import Groups, factorize, shared
+from estimators.data.labels import as_times, check_levels, in_calendar_order
 from estimators.data.table import Table
 from estimators.errors import InvalidData, Unbatchable
 from estimators.lazy import lazy
@@ -28,33 +30,40 @@ class Timeline:
     entities: Groups | None
     time: str | None
     label: Callable[[int], Level | None]
+    trading_days: bool = False
 
     @classmethod
     def of(
-        cls, table: Table, entity: str | None, time: str | None, frequency: Frequency | None, like: Table | None = None
+        cls,
+        table: Table,
+        entity: str | None,
+        time: str | None,
+        frequency: Frequency | None,
+        like: Column | None = None,
+        among: Bools | None = None,
     ) -> "Timeline":
-        """Without `time`, the rows of each entity are consecutive periods.
+        """Without `time`, the rows of each entity are consecutive periods. Only the rows `among` are placed.
 
         A few new rows say little about the step, so it is read from their times and those of `like` together.
         """
-        ids = [table[name] for name in (entity, time) if name is not None]
-        gaps = [column.missing for column in ids if column.missing is not None]
+        ids = {name: table[name] for name in (entity, time) if name is not None}
+        table.remark(*(check_levels(name, column) for name, column in ids.items()))
+        gaps = [column.missing for column in ids.values() if column.missing is not None]
+        gaps += [] if among is None else [~among]
         if any(gap.ndim > 1 for gap in gaps):
             raise Unbatchable
         rows = np.flatnonzero(~np.logical_or.reduce(gaps)) if gaps else np.arange(table.rows)
 
         def placed(name: str) -> Column:
-            return table[name].take(rows) if gaps else table[name]
+            return ids[name].take(rows) if gaps else ids[name]
 
         entities = None if entity is None else Groups.of(entity, placed(entity))
         if time is not None and len(rows):
-            values = shared(placed(time).values)
-            if like is not None and like[time].kind == table[time].kind and like[time].labels is None:
-                known = shared(like[time].values)
-                values = np.concatenate((values, known[~np.isnan(known)]))
-            codes, times = factorize(values)
-            calendar = read_calendar(time, table[time], times, frequency)
-            return cls(rows, calendar.periods[codes[: len(rows)]], entities, time, calendar.label)
+            column = _clock(placed(time), like, frequency)
+            codes, times = factorize(shared(column.values))
+            calendar = read_calendar(time, column, times, frequency)
+            periods = calendar.periods[codes[: len(rows)]]
+            return cls(rows, periods, entities, time, calendar.label, calendar.trading_days)
         periods = np.arange(len(rows))
         if entities is not None:
             starts = np.cumsum(entities.sizes) - entities.sizes
@@ -67,7 +76,7 @@ class Timeline:
             return self
         kept = rows if self.rows[-1] == len(self.rows) - 1 else np.searchsorted(self.rows, rows)
         entities = None if self.entities is None else self.entities.take(kept)
-        return Timeline(rows, self.periods[kept], entities, self.time, self.label)
+        return replace(self, rows=rows, periods=self.periods[kept], entities=entities)
 
     @lazy
     def span(self) -> int:
@@ -86,6 +95,15 @@ class Timeline:
         order = np.empty_like(ranks)
         order[ranks] = np.arange(len(ranks))
         return order
+
+    @property
+    def repeats(self) -> bool:
+        """Whether some entity has two rows in one period."""
+        try:
+            _ = self.order
+        except InvalidData:
+            return True
+        return False
 
     @lazy
     def _ranked(self) -> Ints:
@@ -106,14 +124,42 @@ class Timeline:
 
     def _repeated(self, first: int, second: int) -> InvalidData:
         place = f"{self.time} {self.label(int(self.periods[first]))}"
-        mend = "Keep one row a period, or name the entity column if the data is a panel."
+        mend = "Keep one row a period, name the entity column of a panel, or pick one series with where."
         if self.entities is not None:
             level = level_text(self.entities.level(int(self.entities.codes[first])))
-            place, mend = f"{self.entities.name} {level} and {place}", "Keep one row for each entity and period."
+            place = f"{self.entities.name} {level} and {place}"
+            mend = (
+                "Keep one row for each entity and period. If several series are stacked, pick one with where, or "
+                f"name both columns in entity: {self.entities.name}^series."
+            )
         row = int(self.rows[second]) + 1
         return InvalidData(
             f"Rows {self.rows[first] + 1} and {row} both have {place}. {mend}", column=self.time, row=row
         )
+
+
+def _clock(column: Column, like: Column | None, frequency: Frequency | None) -> Column:
+    """The times of `column` and then those of `like`, on the clock that counts their steps.
+
+    That is the local one for calendar units, and for stamps that share a time of day. Otherwise it is UTC.
+    """
+    column = as_times(column)
+    like = None if like is None else as_times(like)
+    if like is not None and like.kind == column.kind != "text" and like.labels is None and column.labels is None:
+        known = like.take(np.flatnonzero(~np.isnan(shared(like.values))))
+        local = np.concatenate((shared(column.local), shared(known.local)))
+        if column.offsets is None or known.offsets is None:
+            column = Column(column.kind, local, traits=replace(like.traits, several_offsets=False))
+        else:
+            column = Column.zoned(local, np.concatenate((column.offsets, known.offsets)))
+    elif like is not None and like.kind == column.kind == "text" and like.traits.period is not None:
+        labels, *positions = on_common_labels(column, like)
+        values = np.concatenate(positions)
+        column = in_calendar_order(Column("text", values[~np.isnan(values)], labels))
+    if column.offsets is None:
+        return column
+    by_calendar = frequency not in (None, "consecutive") or share_a_time_of_day(column.local)
+    return Column("date", column.local) if by_calendar or not column.traits.several_offsets else column
 
 
 @kernel

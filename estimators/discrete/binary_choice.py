@@ -92,7 +92,7 @@ def probit(table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
 
 def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
     spec.included(INDEX_PARTS)
-    design = build_design(table, model_formula(spec.formula, effects=False), spec, weight_type="probability")
+    design = build_design(table, model_formula(spec.formula, table, effects=False), spec, weight_type="probability")
     require_binary(design)
     check_observations(design, design.regressors)
     with mentioning_dropped_rows(design):

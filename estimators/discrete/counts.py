@@ -75,7 +75,10 @@ def poisson(table: Table, spec: PoissonSpec) -> PoissonResult:
         raise InvalidRequest("include 'effects' needs absorbed effects. Name them after '|'.", field="include")
     kind = choose_vcov(spec, design, "robust")
     model, fit, count = _fit(design, offset)
-    inference = index_inference(design, fit, likelihood_scores(fit, kind, count), kind, spec)
+    scores = dataclasses.replace(
+        likelihood_scores(fit, kind, count), outcome_unit=np.minimum(design.y.mean(axis=-1), 1)
+    )
+    inference = index_inference(design, fit, scores, kind, spec)
     curve, absorbing, effects, notes = Curve(POISSON.curve, offset), None, None, list[Note]()
     if isinstance(model, AbsorbedCountModel):
         if spec.margins is not None:
@@ -99,7 +102,7 @@ def poisson(table: Table, spec: PoissonSpec) -> PoissonResult:
 
 
 def _design(table: Table, spec: PoissonSpec) -> tuple[Design, Node | None]:
-    formula, offset, narrow = model_formula(spec.formula), None, None
+    formula, offset, narrow = model_formula(spec.formula, table), None, None
     if spec.offset is not None:
         with blame("offset"):
             offset = Name(spec.offset) if spec.offset in table else parse_expression(spec.offset)

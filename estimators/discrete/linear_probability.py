@@ -48,7 +48,7 @@ def lpm(table: Table, spec: LinearProbabilitySpec) -> LinearProbabilityResult:
 
     `wls` refits with weights 1 / (p (1 - p)), where p is the OLS fit.
     """
-    design = build_design(table, model_formula(spec.formula), spec)
+    design = build_design(table, model_formula(spec.formula, table), spec)
     require_binary(design)
     fit = fit_linear(design)
     fitted = design.y - fit.solution.residuals

@@ -24,7 +24,8 @@ from estimators.core.results import ModelResult, Prediction, model_result
 from estimators.core.scores import Scores
 from estimators.core.spec import InferenceSpec, MarginSpec, Vcov
 from estimators.errors import blame
-from estimators.formula.design import Design, as_names
+from estimators.formula.design import Design
+from estimators.formula.syntax import as_names
 from estimators.notes import Note
 
 

@@ -1,46 +1,58 @@
 """New columns from expressions: `experience = age - schooling - 6`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
-from estimators.data.calendar import Frequency
 from estimators.data.column import Column
-from estimators.data.table import Data, Table, as_table
-from estimators.errors import InvalidFormula, InvalidRequest, blame
-from estimators.formula.evaluate import Scope
+from estimators.data.groups import combined_column
+from estimators.data.labels import check_levels
+from estimators.data.table import Table
+from estimators.errors import InvalidFormula, InvalidRequest, LimitExceeded, UnknownColumn, blame
+from estimators.formula.evaluate import Scope, reads_other_rows
+from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import Parser
-from estimators.formula.syntax import Group, Name, Node, walk, with_children
+from estimators.formula.syntax import Call, Group, Name, Node, as_names, children, names_in, with_children
 
 # Lines that each use the last one twice would double in length without end.
-_MOST_PARTS = 50
+_MOST_PARTS = 100_000
 
 
-def define(
-    data: Data,
-    lines: Sequence[str],
-    entity: str | None = None,
-    time: str | None = None,
-    frequency: Frequency | None = None,
-    like: Table | None = None,
-) -> Table:
-    """The data with a column for each line, which may use the lines before it.
+def with_definitions(table: Table, spec: RowSpec, like: Table | None = None) -> Table:
+    """The table with a column for each line of `define`, and one for an entity of several columns.
 
     With `like`, the data is for prediction from that table: it may give a defined column itself, and needs only the
     ingredients of those that are used.
     """
-    table = as_table(data)
-    for index, line in enumerate(lines):
-        field = f"define.{index}"
+    lines = as_names(spec.define)
+    if not lines and (spec.entity is None or spec.entity in table):
+        return table
+    makers: dict[str, Callable[[], Column]] = {}
+
+    def evaluated(expression: Node, field: str) -> Column:
         with blame(field):
-            name, expression = _parse(line)
-            if name not in table:
-                table = _with_column(Scope(table, entity, time, frequency, like), name, expression, line, field)
-            elif like is None:
-                raise InvalidRequest(f"The data already has a column '{name}'. Choose another name.", column=name)
-        if like is None:
-            table.stored(name)
-    return table
+            column = scope.evaluate(expression)
+        return column if column.values.ndim else column.holding(np.full(table.rows, column.values), missing=None)
+
+    whole, parsed = table, [_parse(line, f"define.{index}") for index, line in enumerate(lines)]
+    for index, (line, (name, expression)) in enumerate(zip(lines, parsed, strict=True)):
+        field = f"define.{index}"
+        if name in whole and like is None:
+            message = f"The data already has a column '{name}'. Choose another name."
+            raise InvalidRequest(message, column=name, field=field)
+        if name not in whole:
+            _refuse_later_names(whole, expression, [later for later, _ in parsed[index:]], field)
+            makers[name] = partial(evaluated, expression, field)
+            lagged = whole.lagged | {name} if reads_other_rows(expression, whole) else whole.lagged
+            definitions = (*whole.definitions, line)
+            whole = table.with_columns(makers)
+            whole.definitions, whole.lagged = definitions, lagged
+    whole = _with_entity(whole, spec)
+    scope = Scope(whole, spec, like=None if like is None or spec.time is None else like[spec.time])
+    for name in makers if like is None else ():
+        whole.stored(name)
+    return whole
 
 
 def definitions_in(table: Table | None) -> list[tuple[str, Node]]:
@@ -48,42 +60,78 @@ def definitions_in(table: Table | None) -> list[tuple[str, Node]]:
     return [] if table is None else [_parse(line) for line in table.definitions]
 
 
-def spelling_out(table: Table | None) -> Callable[[Node], Node]:
-    """What puts its expression in the place of each defined column, so that the lags in it can be seen."""
-    expressions: dict[str | None, Node] = {}
+def columns_read(nodes: Iterable[Node], table: Table | None) -> tuple[set[str], set[str]]:
+    """The data's own columns behind the expressions, and those of them that stand inside a lag."""
+    known: dict[str, tuple[set[str], set[str]]] = {}
 
-    def spelt(node: Node) -> Node:
-        if table is None or not expressions:
-            return node
-        return expressions.get(table.find(node.name), node) if isinstance(node, Name) else with_children(node, spelt)
+    def read(parts: Iterable[Node]) -> tuple[set[str], set[str]]:
+        every, lagged = set[str](), set[str]()
+        for part in parts:
+            if isinstance(part, Name):
+                name = (table and table.find(part.name)) or part.name
+                own, own_lagged = known.get(name, ({name}, set()))
+            else:
+                own, own_lagged = read(children(part))
+            every |= own
+            lagged |= own if isinstance(part, Call) and part.function == "L" else own_lagged
+        return every, lagged
 
     for name, expression in definitions_in(table):
-        whole = spelt(expression)
-        if len(list(walk(whole))) <= _MOST_PARTS:
-            expressions[name] = Group(whole)
-    return spelt
+        known[name] = read([expression])
+    return read(nodes)
 
 
-def _parse(line: str) -> tuple[str, Node]:
-    parser = Parser(line)
-    target = parser.expression()
-    if not (isinstance(target, Name) and parser.accept("=")):
-        raise InvalidFormula("A definition is 'name = expression', as in rate = births / women.", position=1)
-    expression = parser.expression()
-    parser.finish()
-    return target.name, expression
+def spelt_out(node: Node, table: Table) -> Node:
+    """With its expression in the place of each defined column, so that the lags in it can be seen."""
+    expressions, parts = dict(definitions_in(table)), 0
+
+    def spell(part: Node) -> Node:
+        nonlocal parts
+        parts += 1
+        if parts > _MOST_PARTS:
+            raise LimitExceeded(
+                f"Written out, the defined columns pass the limit of {_MOST_PARTS:,} parts, so their lags cannot be "
+                "traced. Use fewer steps in define.",
+                field="define",
+            )
+        name = table.find(part.name) if isinstance(part, Name) else None
+        return Group(spell(expressions[name])) if name in expressions else with_children(part, spell)
+
+    return spell(node)
 
 
-def _with_column(scope: Scope, name: str, expression: Node, line: str, field: str) -> Table:
-    table = scope.table
+def _parse(line: str, field: str = "define") -> tuple[str, Node]:
+    with blame(field):
+        parser = Parser(line)
+        target = parser.expression()
+        if not (isinstance(target, Name) and parser.accept("=")):
+            raise InvalidFormula("A definition is 'name = expression', as in rate = births / women.", position=1)
+        expression = parser.expression()
+        parser.finish()
+        return target.name, expression
 
-    def load(wanted: str) -> Column:
-        if wanted != name:
-            return table.stored(wanted)
-        with blame(field):
-            column = scope.evaluate(expression)
-        if column.values.ndim:
-            return column
-        return Column(column.kind, np.full(table.rows, column.values), column.labels, missing=None)
 
-    return Table([*table.names, name], load, table.rows, table.batch, (*table.definitions, line))
+def _refuse_later_names(table: Table, expression: Node, later: list[str], field: str) -> None:
+    undefined = Table(later, table.stored, 0)
+    for name in names_in(expression):
+        if name not in table and name in undefined:
+            message = f"'{name}' is not defined yet. Define each column before it is used."
+            raise UnknownColumn(message, field=field, column=name)
+
+
+def _with_entity(table: Table, spec: RowSpec) -> Table:
+    parts = [] if spec.entity is None or spec.entity in table else [part.strip(" `") for part in spec.entity.split("^")]
+    for field, names in (("entity", [spec.entity, *parts]), ("time", [spec.time])):
+        if any(name is not None and table.find(name) in table.lagged for name in names):
+            message = f"The {field} is defined from a lag, which itself needs the {field}. Name another column."
+            raise InvalidRequest(message, field=field)
+    if spec.entity is None or len(parts) < 2:
+        return table
+
+    def combined() -> Column:
+        with blame("entity"):
+            columns = {part: table[part] for part in parts}
+            table.remark(*(check_levels(name, column) for name, column in columns.items()))
+            return combined_column(columns)
+
+    return table.with_columns({spec.entity: combined})

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,20 +20,13 @@ from estimators.formula.encoding import (
     variable_of,
 )
 from estimators.formula.sample import Sample, SampleSpec, WeightType, variable
-from estimators.formula.syntax import Call, Node, is_lag
+from estimators.formula.syntax import Call, Names, Node, as_names, is_lag, label
 from estimators.formula.terms import Formula, Term, grouping_terms
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline
 
-# A field that takes a list of names also takes one name.
-Names: TypeAlias = str | Sequence[str]
-
 # The relative error that a stored value may carry. A double's allows for the 15 digits of a text file.
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-14, 1.2e-7
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +105,8 @@ def build_design(
     clusters = cluster_terms(table, spec.cluster)
     used = (formula.outcome, *map(variable_of, formula.factors), *(node for term in formula.effects for node in term))
     grouped = (("cluster", node) for term in clusters for node in term)
-    sample = Sample(table, spec, [*(("formula", node) for node in used), *grouped, *needs])
+    needed = [*(("formula", node) for node in used), *grouped, *needs]
+    sample = Sample(table, spec, needed, grouped_by=group_name((*clusters, *formula.effects)))
     with blame("formula"):
         if narrow is not None:
             sample = narrow(sample)
@@ -190,6 +183,11 @@ def cluster_terms(table: Table, names: Names) -> tuple[Term, ...]:
         if len(terms) > 3:
             raise InvalidRequest(f"cluster names {len(terms)} columns. Name one to three.")
         return terms
+
+
+def group_name(terms: Sequence[Term]) -> str | None:
+    """The first of some clusters or effects."""
+    return "^".join(map(label, terms[0])) if terms else None
 
 
 def cluster_groups(sample: Sample, term: Term) -> Groups:

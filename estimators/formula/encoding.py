@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from estimators.arrays import Floats, Ints
-from estimators.data.column import Level, level_text
+from estimators.data.column import Column, Level, level_text
+from estimators.data.comparison import Operand, common_scale, find_level
 from estimators.data.groups import Groups
-from estimators.errors import InvalidData, InvalidFormula, listing
+from estimators.errors import EstimandError, InvalidData, InvalidFormula, listing
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Call, Name, Node, constant, label
 from estimators.formula.terms import Term
@@ -22,16 +24,22 @@ from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
 
 INTERCEPT = "Intercept"
+_FEW_LONE_LEVELS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A quantity, or a category with its `levels`. `node` is what to evaluate: the inside of C()."""
+    """A quantity, or a category with its `levels`. `node` is what to evaluate: the inside of C().
+
+    `distinct` holds the values behind the levels. `named_reference` says that the user chose the reference.
+    """
 
     name: str
     node: Node
     levels: Sequence[Level] | None = None
+    distinct: Column | None = None
     reference: int = 0
+    named_reference: bool = False
 
     @classmethod
     def of(cls, node: Node, sample: Sample) -> "Factor":
@@ -41,20 +49,39 @@ class Factor:
             return cls(label(node), node)
         name = label(node) if inner is node else f"C({label(inner)})"
         groups = sample.groups(inner)
+        if inner is node:
+            _refuse_a_level_a_row(sample, groups)
         check_size(groups.count - 1, 0)
+        distinct = groups.distinct
+        assert distinct is not None
+        levels = [distinct.level_name(value) for value in distinct.values]
         wanted = node.argument(1) if isinstance(node, Call) and inner is not node else None
         if wanted is None:
-            return cls(name, inner, groups.levels)
+            return cls(name, inner, levels, distinct)
         value = wanted.name.lower() if isinstance(wanted, Name) and column.kind == "boolean" else constant(wanted)
-        texts = [level_text(level) for level in groups.levels]
-        for index, level in enumerate(groups.levels):
-            if value is not None and (level == value or texts[index] == str(value)):
-                return cls(name, inner, groups.levels, index)
+        reference = None if value is None else find_level(distinct, value)
+        if reference is not None:
+            return cls(name, inner, levels, distinct, reference, named_reference=True)
         raise InvalidData(
             f"The reference {label(wanted)} is not a level of '{label(inner)}' in the rows used. "
-            f"Choose from {listing(texts)}, with text in quotes.",
+            f"Choose from {listing(map(level_text, levels))}, with text in quotes.",
             column=label(inner),
             position=wanted.position,
+        )
+
+
+def _refuse_a_level_a_row(sample: Sample, groups: Groups) -> None:
+    """Such text is far more often a quantity that could not be read, such as 186.90K, than a category."""
+    alone = groups.sizes == 1
+    if np.count_nonzero(alone) > max(_FEW_LONE_LEVELS, sample.size / 2):
+        position = int(np.argmax(alone[groups.codes]))
+        row, cell = sample.row_number(position), level_text(groups.level(int(groups.codes[position])))
+        raise InvalidData(
+            f"Column '{groups.name}' holds text, and most rows have a value of their own: row {row} holds "
+            f"'{cell[:80]}'. If it is a quantity, write it as plain numbers, or set read.flags to 'drop' for letters "
+            f"after a number and a space. For a dummy a level, write C({groups.name}).",
+            column=groups.name,
+            row=row,
         )
 
 
@@ -101,7 +128,7 @@ class Encoding:
     def values_in(self, sample: Sample) -> PartValues:
         """The parts as they are in a sample: the one that fixed the levels, or new data."""
         codes = {
-            factor: match_levels(sample, sample.groups(factor.node), factor.levels)
+            factor: match_levels(sample, sample.groups(factor.node), factor.levels, factor.distinct)
             for factor in self.factors
             if factor.levels is not None
         }
@@ -142,16 +169,21 @@ def encode(
             if count > 1:
                 check_size(len(columns) + count, 0)
             # The first factor varies fastest, as in R.
-            columns += [parts[::-1] for parts in itertools.product(*choices[::-1])]
+            products = [parts[::-1] for parts in itertools.product(*choices[::-1])]
+            # Of collinear columns the last is dropped, so that place goes to a reference that the user named.
+            columns += sorted(products, key=_holds_named_reference)
     return tuple(columns)
 
 
-def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level]) -> Ints:
-    """Each row's position among the levels that a model was fitted on."""
-    if groups.levels is levels:
+def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level], distinct: Column | None) -> Ints:
+    """Each row's position among the levels that a model was fitted on, whose values are `distinct`."""
+    if distinct is not None and groups.distinct is distinct:
         return groups.codes
     known = {level_text(level): index for index, level in enumerate(levels)}
-    positions = np.array([known.get(level_text(level), -1) for level in groups.levels])[groups.codes]
+    places = _by_value(groups.distinct, distinct)
+    if places is None:
+        places = np.array([known.get(level_text(level), -1) for level in groups.levels])
+    positions = places[groups.codes]
     if (positions < 0).any():
         unseen = int(np.argmax(positions < 0))
         row = sample.row_number(unseen)
@@ -162,6 +194,22 @@ def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level]) -> Int
             row=row,
         )
     return positions
+
+
+def _by_value(new: Column | None, fitted: Column | None) -> Ints | None:
+    """Where each new value stands among the fitted ones, however either is spelt. None if they do not compare."""
+    if new is None or fitted is None:
+        return None
+    try:
+        wanted, known = common_scale(Operand("", new), Operand("", fitted), ordered=False)
+    except EstimandError:
+        return None
+    index = pd.Index(known)
+    return index.get_indexer(pd.Index(wanted)).astype(np.int64) if index.is_unique else None
+
+
+def _holds_named_reference(parts: tuple[Part, ...]) -> bool:
+    return any(factor.named_reference and level == factor.reference for factor, level in parts)
 
 
 def check_distinct(names: Sequence[str]) -> None:

@@ -3,55 +3,61 @@
 Missing cells are tracked apart from NaN: a gap in the data drops its row, but the log of a negative number is an error.
 """
 
-import datetime
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.data.calendar import Frequency
-from estimators.data.column import EPOCH, Column
+from estimators.data.column import PLAIN, Column, Kind, Traits
+from estimators.data.comparison import EQUALITIES, OPERATORS, Operand, common_scale, on_common_labels
+from estimators.data.groups import shared
+from estimators.data.labels import in_calendar_order
 from estimators.data.table import Table
-from estimators.data.timeline import Timeline
-from estimators.errors import EstimandError, InvalidData
-from estimators.formula.syntax import Binary, Call, Group, Items, Literal, Name, Node, Sum, Unary, bare, constant, label
+from estimators.errors import EstimandError, InvalidData, blame
+from estimators.formula.ordering import Ordering, RowSpec
+from estimators.formula.parser import parse_expression
+from estimators.formula.syntax import (
+    Binary,
+    Call,
+    Group,
+    Items,
+    Literal,
+    Name,
+    Node,
+    Sum,
+    Unary,
+    bare,
+    conjuncts,
+    constant,
+    is_lag,
+    label,
+    walk,
+)
 from estimators.formula.tokens import syntax_error
-from estimators.lazy import lazy
+from estimators.runtime.budget import check_deadline
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-_COMPARE = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_FROM_DATES = Traits(from_dates=True)
+_FLOAT32 = Traits(float32=True)
 # `sign` is not in the grammar; the derivative of abs() uses it.
 _ELEMENTWISE = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_ALL_ROWS = RowSpec()
 
 
 class Scope:
     """What names mean, and how rows are ordered for lags. Override `name` or `call` to add meanings."""
 
     def __init__(
-        self,
-        table: Table,
-        entity: str | None = None,
-        time: str | None = None,
-        frequency: Frequency | None = None,
-        like: Table | None = None,
+        self, table: Table, spec: RowSpec = _ALL_ROWS, grouped_by: str | None = None, like: Column | None = None
     ) -> None:
         self.table = table
-        self._ordering = entity, time, frequency, like
+        self.ordering = Ordering(table, spec, partial(_chosen_without_lags, table, spec.where), grouped_by, like)
         self._sources: dict[int, tuple[Ints, Bools]] = {}
-
-    @lazy
-    def timeline(self) -> Timeline:
-        return Timeline.of(self.table, *self._ordering)
 
     def evaluate(self, node: Node) -> Column:
         """The value in every row. A constant has no row axis, and broadcasts."""
@@ -79,15 +85,15 @@ class Scope:
     def name(self, node: Name) -> Column:
         if node.name.lower() in _TRUTH and node.name not in self.table:
             return Column("boolean", np.array(_TRUTH[node.name.lower()]), missing=None)
-        try:
+        if self.table.lagged and self.table.find(node.name) in self.table.lagged:
+            self.ordering.check_groups()
+        with _at(node):
             return self.table[node.name]
-        except EstimandError as error:
-            error.position = node.position
-            raise
 
     def call(self, node: Call) -> Column:
-        if node.function == "C":
-            raise syntax_error("C() stands inside an expression", node.position, "Use it as a term of its own.")
+        if node.function in ("C", "starts_with"):
+            cause = f"{node.function}() stands inside an expression"
+            raise syntax_error(cause, node.position, "Use it as a term of its own.")
         if node.function == "ifelse":
             return self._choose(node)
         argument = self._value(node.first)
@@ -108,7 +114,8 @@ class Scope:
         if steps == 0 or column.values.ndim == 0:
             return column
         if steps not in self._sources:
-            placed, source = self.timeline.rows, self.timeline.earlier(steps)
+            timeline = self.ordering.for_lags()
+            placed, source = timeline.rows, timeline.earlier(steps)
             if len(placed) < self.table.rows:
                 earlier, source = source, np.full(self.table.rows, -1)
                 source[placed] = np.where(earlier < 0, -1, placed[earlier])
@@ -116,7 +123,8 @@ class Scope:
         source, absent = self._sources[steps]
         moved = column.take(source)
         np.copyto(moved.values, np.nan, where=absent)
-        return Column(column.kind, moved.values, column.labels, column.fault, _either(absent, moved.missing))
+        missing = _either(absent, moved.missing)
+        return Column(column.kind, moved.values, column.labels, column.fault, missing, column.traits, moved.offsets)
 
     def _value(self, node: Node) -> Column:
         match node:
@@ -143,13 +151,11 @@ class Scope:
             case Binary("and" | "or" as operator, left, right):
                 return _connect(operator, self.condition(left), self.condition(right))
             case Binary("in", left, Items(items)):
-                subject = self._value(left)
-                tests = (self._compare("==", (left, subject), (item, self._value(item))) for item in items)
-                return reduce(lambda first, second: _connect("or", first, second), tests)
+                return self._among(left, items)
+            case Binary(operator, left, right) if operator in OPERATORS:
+                return self._compare(operator, left, right)
             case Binary(operator, left, right) if operator != ":":
                 sides = (left, self._value(left)), (right, self._value(right))
-                if operator in _COMPARE:
-                    return self._compare(operator, *sides)
                 return self._apply(_power if operator == "^" else _ARITHMETIC[operator], *sides)
         raise syntax_error("':' stands inside an expression", node.position, "Write '*' for a product.")
 
@@ -158,27 +164,57 @@ class Scope:
         for node, column in operands:
             arguments.append(_numbers(node, column))
             missing = _either(missing, column.missing)
-        return Column("number", function(*arguments), missing=missing)
+        columns = [column for _, column in operands]
+        if any(column.kind == "date" for column in columns):
+            arguments = _date_arguments(function, operands, arguments)
+        return Column("number", function(*arguments), missing=missing, traits=_computed_traits(function, columns))
 
-    def _compare(self, operator: str, left: tuple[Node, Column], right: tuple[Node, Column]) -> Column:
-        first, second = _comparable(left, right)
-        values = np.where(np.isnan(first) | np.isnan(second), np.nan, _COMPARE[operator](first, second))
-        return Column("boolean", values, missing=_either(left[1].missing, right[1].missing))
+    def _compare(self, operator: str, left: Node, right: Node) -> Column:
+        if constant(left) is not None and constant(right) is None:
+            return self._compare(_MIRRORED.get(operator, operator), right, left)
+        first, value = Operand(label(left), self._value(left)), constant(right)
+        if value is not None:
+            with _at(right):
+                values = first.against(operator, value)
+            self.table.remark(*first.notes)
+            return Column("boolean", values, missing=first.column.missing)
+        second = Operand(label(right), self._value(right))
+        with _at(right):
+            one, other = common_scale(first, second, ordered=operator not in EQUALITIES)
+        values = np.where(np.isnan(one) | np.isnan(other), np.nan, OPERATORS[operator](one, other))
+        return Column("boolean", values, missing=_either(first.column.missing, second.column.missing))
+
+    def _among(self, left: Node, items: Sequence[Node]) -> Column:
+        subject = Operand(label(left), self._value(left))
+        written = [value for value in map(constant, items) if value is not None]
+        with _at(items[0]):
+            found = Column("boolean", subject.among(written), missing=subject.column.missing)
+        self.table.remark(*subject.notes)
+        for item in items:
+            if constant(item) is None:
+                check_deadline()
+                found = _connect("or", found, self._compare("==", left, item))
+        return found
 
     def _choose(self, node: Call) -> Column:
         test = self.condition(node.first)
         yes, no = ((part, self._value(part)) for part in node.arguments[1:] if part is not None)
         labels = None
         if yes[1].kind == no[1].kind == "text":
-            labels, first, second = _on_common_labels(yes[1], no[1])
+            labels, first, second = on_common_labels(yes[1], no[1])
         else:
-            first, second = _numbers(*yes), _numbers(*no)
+            first, second = (side.local if side.kind == "date" else _numbers(part, side) for part, side in (yes, no))
         values = np.where(test.values == 1, first, np.where(test.values == 0, second, np.nan))
         missing = test.missing
         for truth, (_, branch) in ((1, yes), (0, no)):
             if branch.missing is not None:
                 missing = _either(missing, branch.missing & (test.values == truth))
-        return Column(yes[1].kind if yes[1].kind == no[1].kind else "number", values, labels, missing=missing)
+        kind = yes[1].kind if yes[1].kind == no[1].kind else "number"
+        if yes[1].offsets is not None and no[1].offsets is not None:
+            chosen = Column.zoned(values, np.where(test.values == 1, yes[1].offsets, no[1].offsets))
+            return Column(kind, chosen.values, missing=missing, traits=chosen.traits, offsets=chosen.offsets)
+        traits = _chosen_traits(kind, yes[1], no[1])
+        return in_calendar_order(Column(kind, values, labels, missing=missing, traits=traits))
 
 
 def lag_of(node: Call) -> int:
@@ -190,13 +226,71 @@ def lag_of(node: Call) -> int:
     return steps
 
 
-def parse_date(text: str) -> float | None:
-    """An ISO date as days since 1970."""
+def reads_other_rows(node: Node, table: Table) -> bool:
+    """Whether it holds a lag or a difference, also by way of a defined column."""
+    return any(
+        is_lag(part) or (isinstance(part, Name) and table.find(part.name) in table.lagged) for part in walk(node)
+    )
+
+
+def _chosen_without_lags(table: Table, where: str | None) -> Bools:
+    """The rows that pass those conditions of `where` that need no order in time."""
+    chosen, scope = np.ones(table.rows, dtype=bool), Scope(table)
+    with blame("where"):
+        for part in [] if where is None else conjuncts(parse_expression(where)):
+            if not reads_other_rows(part, table):
+                chosen &= shared(np.atleast_1d(scope.condition(part).values == 1))
+    return chosen
+
+
+@contextmanager
+def _at(node: Node) -> Iterator[None]:
     try:
-        moment = datetime.datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return (moment.replace(tzinfo=None) - EPOCH) / datetime.timedelta(days=1)
+        yield
+    except EstimandError as error:
+        error.position = node.position
+        raise
+
+
+def _date_arguments(
+    function: Callable[..., Any], operands: Sequence[tuple[Node, Column]], arguments: list[Floats]
+) -> list[Floats]:
+    """Beside a date that has no zone, a time stamp counts by its own wall clock."""
+    for node, column in operands:
+        if column.traits.period is not None and function in (np.add, np.subtract):
+            raise InvalidData(
+                f"'{label(node)}' holds periods, and sums of dates count days. To count periods, set the type of "
+                "each such column to 'number' in read.types.",
+                column=label(node),
+                position=node.position,
+            )
+    if all(column.offsets is not None for _, column in operands if column.kind == "date"):
+        return arguments
+    return [
+        column.local if column.kind == "date" else own for (_, column), own in zip(operands, arguments, strict=True)
+    ]
+
+
+def _computed_traits(function: Callable[..., Any], columns: Sequence[Column]) -> Traits:
+    if any(column.kind == "date" or column.traits.from_dates for column in columns):
+        return _FROM_DATES
+    # A float32 in other units, such as a share in percent, is no more precise than it was.
+    varying = [column for column in columns if column.values.ndim]
+    rescaled = function in (np.multiply, np.divide, np.negative, np.abs) and len(varying) == 1
+    return _FLOAT32 if rescaled and varying[0].traits.float32 and varying[0].single_precision else PLAIN
+
+
+def _chosen_traits(kind: Kind, yes: Column, no: Column) -> Traits:
+    """The traits of `ifelse`. A constant takes on those of the other branch."""
+    sides = [side for side in (yes, no) if side.values.ndim]
+    if kind == "number" and any(side.kind == "date" or side.traits.from_dates for side in sides):
+        return _FROM_DATES
+    if kind == "text":
+        return Traits(case=sides[0].traits.case if sides else "exact")
+    if kind == "date":
+        return yes.traits if yes.traits == no.traits else PLAIN
+    merged = next((side.traits.merged for side in sides if side.traits.merged), None)
+    return Traits(merged=merged, float32=bool(sides) and all(side.traits.float32 for side in sides))
 
 
 def _numbers(node: Node, column: Column) -> Floats:
@@ -231,46 +325,3 @@ def _connect(operator: str, left: Column, right: Column) -> Column:
     missing = _either(left.missing, right.missing)
     values = np.where(decided, decisive, np.minimum(left.values, right.values))
     return Column("boolean", values, missing=None if missing is None else missing & ~decided)
-
-
-def _comparable(left: tuple[Node, Column], right: tuple[Node, Column]) -> tuple[Floats, Floats]:
-    """Two arrays of numbers that are ordered as the operands are."""
-    first, second = _exact(left, right[1]), _exact(right, left[1])
-    if first.labels is not None and second.labels is not None and first.kind == second.kind:
-        for node, column in (left, right):
-            if column.fault is not None and not any(isinstance(constant(side), str) for side, _ in (left, right)):
-                raise column.fault.error(label(node))
-        return _on_common_labels(first, second)[1:]
-    for (node, column), (other, partner) in ((left, right), (right, left)):
-        if column.kind == "date" and isinstance(constant(other), int | float):
-            raise InvalidData(
-                f"'{label(node)}' holds dates, and is compared with a number. Write a date in quotes: '2020-01-31'.",
-                position=other.position,
-            )
-        if column.kind == "text" and column.fault is None and constant(node) is None and partner.kind != "text":
-            raise InvalidData(
-                f"'{label(node)}' holds text, and is compared with a number. Put the value in quotes.",
-                position=other.position,
-            )
-    return _numbers(left[0], first), _numbers(right[0], second)
-
-
-def _exact(operand: tuple[Node, Column], partner: Column) -> Column:
-    """A literal read in its partner's type: a date, or an integer too long for a float."""
-    node, column = operand
-    value = constant(node)
-    if partner.kind == "date" and isinstance(value, str):
-        days = parse_date(value)
-        if days is None:
-            raise syntax_error(f"'{value}' is not a date", node.position, "Write it as '2020-01-31'.")
-        return Column("date", np.array(days), missing=None)
-    if partner.kind == "number" and partner.labels is not None and isinstance(value, int):
-        return Column("number", np.array(0.0), [value], missing=None)
-    return column
-
-
-def _on_common_labels(first: Column, second: Column) -> tuple[list[Any], Floats, Floats]:
-    labels = sorted({*(first.labels or ()), *(second.labels or ())})
-    position = {text: float(index) for index, text in enumerate(labels)}
-    left, right = (side.spread(np.array([position[text] for text in side.labels or ()])) for side in (first, second))
-    return labels, left, right

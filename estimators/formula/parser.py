@@ -1,9 +1,11 @@
 """One precedence-climbing parser for formulas, filters, hypotheses and simulated processes."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from estimators.errors import InvalidFormula, LimitExceeded, suggestion
+from estimators.data.dialects import function_advice
+from estimators.errors import InvalidFormula, LimitExceeded
 from estimators.formula.syntax import COMPARISONS, Binary, Call, Group, Items, Literal, Name, Node, Sum, Unary
 from estimators.formula.tokens import NameFinder, Token, syntax_error, tokenize
 from estimators.runtime.budget import current_budget
@@ -15,30 +17,40 @@ class Signature(NamedTuple):
 
 
 FUNCTIONS: Mapping[str, Signature] = {
-    **dict.fromkeys(("I", "log", "exp", "sqrt", "abs", "is_missing"), Signature(("x",), 1)),
+    **dict.fromkeys(("I", "log", "ln", "exp", "sqrt", "abs", "is_missing"), Signature(("x",), 1)),
     "ifelse": Signature(("test", "yes", "no"), 3),
     "L": Signature(("x", "lag"), 1),
     "D": Signature(("x",), 1),
     "C": Signature(("x", "ref"), 1),
     "factor": Signature(("x", "ref"), 1),
+    "starts_with": Signature(("text",), 1),
 }
 MAX_CHARACTERS = 100_000
 
 # R's precedence. `not` binds at 3 and a sign at 8.
 _BINDING = {"or": 1, "and": 2, "in": 4, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, ":": 7, "^": 9}
+_SYNONYMS = {"&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
 _MENDS = {
     "=": "Write '==' to compare.",
-    "|": "Write 'or' in a condition; in a formula, '|' stands outside all parentheses.",
+    "~": "Write '!=' for 'not equal'. A formula has one '~', and a second before its instruments.",
     ")": "Remove it, or open it with '('.",
     "[": "A list in brackets follows 'in', as in: year in [1980, 1990].",
 }
 
 
 class Parser:
-    """Reads expressions one after another; the caller takes the separators between them (`~`, `|`, `=`, `,`)."""
+    """Reads expressions one after another; the caller takes the separators between them (`~`, `|`, `=`, `,`).
+
+    `|` is a separator only in a `formula`, and outside all brackets. Elsewhere it means `or`.
+    """
 
     def __init__(
-        self, text: str, functions: Mapping[str, Signature] = FUNCTIONS, find_name: NameFinder | None = None
+        self,
+        text: str,
+        functions: Mapping[str, Signature] = FUNCTIONS,
+        find_name: NameFinder | None = None,
+        *,
+        formula: bool = False,
     ) -> None:
         if len(text) > MAX_CHARACTERS:
             raise LimitExceeded(f"The expression passes the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
@@ -46,6 +58,7 @@ class Parser:
         self._functions = functions
         self._index = 0
         self._depth = 0
+        self._bar_separates = formula
 
     @property
     def token(self) -> Token:
@@ -75,11 +88,14 @@ class Parser:
             if binding == _BINDING["+"]:
                 left = self._sum(left)
                 continue
-            position = self.token.position
+            _, text, position = self.token
             self._index += 1
             # A power groups from the right, and its exponent may have a sign.
             right = self._items() if operator == "in" else self.expression(7 if operator == "^" else binding)
-            left = Binary(operator, left, right, position=position)
+            if text[0] == "|" and (isinstance(left, Sum | Literal)):
+                mend = "There are no random effects in a formula. Absorb the group after '|', or use /v1/panel."
+                raise syntax_error("'|' joins no two conditions", position, mend)
+            left = Binary(operator, left, right, position=position, typed=text)
             if binding == _BINDING["in"] == _BINDING.get(self._symbol):
                 raise syntax_error("Comparisons are chained", self.token.position, "Write 'a < b and b < c'.")
         self._depth = depth
@@ -88,7 +104,15 @@ class Parser:
     @property
     def _symbol(self) -> str:
         token = self._tokens[self._index]
-        return token.text if token.kind == "symbol" else ""
+        if token.kind != "symbol":
+            return ""
+        return token.text if self._bar_separates and token.text == "|" else _SYNONYMS.get(token.text, token.text)
+
+    def _bracketed(self) -> Node:
+        separates, self._bar_separates = self._bar_separates, False
+        node = self.expression()
+        self._bar_separates = separates
+        return node
 
     def _deepen(self) -> None:
         self._depth += 1
@@ -108,7 +132,8 @@ class Parser:
 
     def _operand(self) -> Node:
         kind, text, position = self.token
-        if kind == "end" or (kind == "symbol" and text not in ("(", "-", "+", "not")):
+        symbol = self._symbol
+        if kind == "end" or (kind == "symbol" and symbol not in ("(", "-", "+", "not")):
             raise self._unexpected("A name, a number or '(' belongs here.")
         self._index += 1
         if kind == "number":
@@ -118,10 +143,10 @@ class Parser:
         if kind == "name":
             return self._call(text, position) if self.accept("(") else Name(text, position=position)
         if text == "(":
-            inner = self.expression()
+            inner = self._bracketed()
             self.expect(")", f"Close the '(' at position {position}.")
             return Group(inner, position=position)
-        return Unary(text, self.expression(3 if text == "not" else 8), position=position)
+        return Unary(symbol, self.expression(3 if symbol == "not" else 8), position=position, typed=text)
 
     def _items(self) -> Items:
         position = self.token.position
@@ -134,8 +159,7 @@ class Parser:
 
     def _call(self, function: str, position: int) -> Call:
         if function not in self._functions:
-            mend = "Write log()." if function == "ln" else suggestion(function, self._functions)
-            raise syntax_error(f"Unknown function '{function}'", position, mend)
+            raise self._unknown_function(function, position)
         parameters, required = self._functions[function]
         usage = f"Write {function}({', '.join(parameters)})."
         bound: dict[int, Node] = {}
@@ -150,11 +174,19 @@ class Parser:
                 self._index += 2
             if slot >= len(parameters) or slot in bound:
                 raise syntax_error(f"{function}() has too many arguments", token.position, usage)
-            bound[slot] = self.expression()
+            bound[slot] = self._bracketed()
         if any(slot not in bound for slot in range(required)):
             raise syntax_error(f"{function}() lacks an argument", position, usage)
         arguments = tuple(bound.get(slot) for slot in range(max(bound, default=-1) + 1))
+        if function == "ln":
+            return Call("log", arguments, position=position, typed=function)
         return Call("C" if function == "factor" else function, arguments, position=position)
+
+    def _unknown_function(self, function: str, position: int) -> InvalidFormula:
+        mend = function_advice(function, self._functions)
+        if self.token.kind == "name":
+            mend = re.sub(r"\bx\b", lambda _: self.token.text[:80], mend)
+        return syntax_error(f"Unknown function '{function}'", position, mend)
 
     def _unexpected(self, mend: str) -> InvalidFormula:
         kind, text, position = self.token

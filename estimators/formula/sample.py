@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.data.calendar import Frequency
 from estimators.data.column import Column, largest_magnitude, level_text
 from estimators.data.groups import Groups, combine, shared
+from estimators.data.labels import check_levels, refuse_stray_word
 from estimators.data.table import Table
 from estimators.data.timeline import Timeline
 from estimators.errors import (
@@ -22,6 +22,7 @@ from estimators.errors import (
     listing,
 )
 from estimators.formula.evaluate import Scope
+from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Name, Node, is_lag, label, names_in, walk
 from estimators.formula.terms import Term
@@ -37,19 +38,14 @@ _SMALLEST, _LARGEST = 1e-60, 1e60
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleSpec:
+class SampleSpec(RowSpec):
     """Which rows to use, how they are ordered, and what they weigh."""
 
-    where: str | None = None
-    entity: str | None = None
-    time: str | None = None
-    frequency: Frequency | None = None
     weights: str | None = None
     weight_type: WeightType | None = None
 
     def __post_init__(self) -> None:
-        if self.frequency is not None and self.time is None:
-            raise InvalidRequest("frequency says how to read a time column. Name one in time.", field="frequency")
+        super().__post_init__()
         if self.weight_type is not None and self.weights is None:
             raise InvalidRequest("weight_type needs weights. Name their column.", field="weight_type")
 
@@ -61,7 +57,7 @@ def variable(table: Table, text: str) -> Node:
             node = parse_expression(text)
         except InvalidFormula:
             return Name(text)
-        if names_in(node):
+        if names_in(node) or "starts_with" in text:
             return node
     return Name(text)
 
@@ -70,15 +66,22 @@ class Sample:
     """Expressions are evaluated on the whole table, so lags reach outside the sample; then one mask picks the rows.
 
     `needs` lists what must not be missing, each with the request field to blame for it. `rows` holds the positions
-    in the table, ascending. A batch shares its rows. New data counts periods `like` the sample that was fitted.
+    in the table, ascending. A batch shares its rows. New data counts periods `like` the times that were fitted.
+    `grouped_by` names a cluster or absorbed effect of the model.
     """
 
     def __init__(
-        self, table: Table, spec: SampleSpec, needs: Iterable[tuple[str, Node]], like: "Sample | None" = None
+        self,
+        table: Table,
+        spec: SampleSpec,
+        needs: Iterable[tuple[str, Node]],
+        *,
+        grouped_by: str | None = None,
+        like: Column | None = None,
     ) -> None:
         self.table = table
         self.spec = spec
-        self.scope = Scope(table, spec.entity, spec.time, spec.frequency, like.table if like else None)
+        self.scope = Scope(table, spec, grouped_by, like)
         self.notes: tuple[Note, ...] = ()
         self._columns: dict[Node, Column] = {}
         self._groups: dict[Term, Groups] = {}
@@ -89,6 +92,9 @@ class Sample:
         ids = [
             (field, Name(name)) for field, name in (("entity", spec.entity), ("time", spec.time)) if name is not None
         ]
+        if spec.time is not None:
+            with blame("time"):
+                refuse_stray_word(spec.time, table[spec.time])
         self._select([*ids, *needs, *([("weights", self._weights)] if self._weights else [])])
         if self._weights is not None:
             with blame("weights"):
@@ -106,7 +112,12 @@ class Sample:
     def timeline(self) -> Timeline:
         """The sample's rows in time; its positions are the sample's."""
         with blame("time"):
-            return self.scope.timeline.take(self.rows)
+            return self.scope.ordering.timeline.take(self.rows)
+
+    @property
+    def file_order(self) -> Timeline:
+        """As `timeline`, for what only follows the file and does not take its rows for periods."""
+        return self.timeline if self.spec.time is not None else self.scope.ordering.whole.take(self.rows)
 
     @lazy
     def weights(self) -> Floats | None:
@@ -117,13 +128,18 @@ class Sample:
         if node not in self._columns:
             column = self.scope.evaluate(node)
             if column.values.ndim == 0:
-                column = Column(column.kind, np.full(self.table.rows, column.values), column.labels, missing=None)
+                column = column.holding(np.full(self.table.rows, column.values), missing=None)
             self._columns[node] = column
         return self._columns[node]
 
     def column(self, node: Node) -> Column:
         column = self.whole(node)
         return column if self._rows is None else column.take(self._rows)
+
+    def levels(self, node: Node) -> Column:
+        """As `column`, for values that tell groups apart."""
+        self.table.remark(check_levels(label(node), self.whole(node)))
+        return self.column(node)
 
     def numbers(self, node: Node) -> Floats:
         """(..., n), checked to be finite. It may share memory with the table, so never write to it."""
@@ -145,7 +161,7 @@ class Sample:
             if len(nodes) > 1:
                 self._groups[nodes] = combine([self.groups(node) for node in nodes])
             else:
-                column = self.column(nodes[0])
+                column = self.levels(nodes[0])
                 if not np.isfinite(column.largest):
                     raise self._unusable(nodes[0], column.values, column.largest)
                 self._groups[nodes] = Groups.of(label(nodes[0]), column)

@@ -1,13 +1,16 @@
 """The syntax tree of expressions and formulas."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 
 @dataclass(frozen=True, slots=True)
 class _Located:
+    """`typed` is an operator or function as the user spelt it, where that is a synonym: `&` for `and`."""
+
     position: int | None = field(default=None, compare=False, kw_only=True)
+    typed: str | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +78,14 @@ class Call(_Located):
 
 Node: TypeAlias = Literal | Name | Group | Unary | Binary | Sum | Items | Call
 
+# A field that takes a list of names also takes one name.
+Names: TypeAlias = str | Sequence[str]
+
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -136,6 +146,14 @@ def bare(node: Node) -> Node:
     return node
 
 
+def conjuncts(node: Node) -> list[Node]:
+    """The conditions that `and` joins."""
+    match bare(node):
+        case Binary("and", left, right):
+            return conjuncts(left) + conjuncts(right)
+    return [node]
+
+
 def constant(node: Node | None) -> int | float | str | None:
     """The value of a literal, signed or not; None for anything else."""
     match node and bare(node):
@@ -158,12 +176,14 @@ def label(node: Node) -> str:
         case Group(inner):
             return f"({label(inner)})"
         case Unary(operator, operand):
+            operator = node.typed or operator
             return f"not {label(operand)}" if operator == "not" else operator + label(operand)
         case Binary(operator, left, right):
+            operator = node.typed or operator
             return label(left) + (f" {operator} " if operator.isalpha() else operator) + label(right)
         case Sum(parts):
             return "".join(sign + label(part) for sign, part in parts).removeprefix("+")
         case Items(items):
             return f"[{','.join(map(label, items))}]"
         case Call(function, arguments):
-            return f"{function}({','.join('' if item is None else label(item) for item in arguments)})"
+            return f"{node.typed or function}({','.join('' if item is None else label(item) for item in arguments)})"

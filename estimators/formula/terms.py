@@ -1,13 +1,13 @@
 """The algebra of model formulas: `outcome ~ terms | absorbed effects | endogenous ~ instruments`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
 from estimators.data.table import Table
-from estimators.errors import InvalidFormula, LimitExceeded, blame
-from estimators.formula.definitions import spelling_out
+from estimators.errors import InvalidFormula, LimitExceeded, UnknownColumn, blame, suggestion
+from estimators.formula.definitions import columns_read
 from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import Parser
 from estimators.formula.syntax import (
@@ -24,7 +24,7 @@ from estimators.formula.syntax import (
     constant,
     label,
     names_in,
-    walk,
+    with_children,
 )
 from estimators.formula.tokens import syntax_error
 from estimators.lazy import lazy
@@ -59,17 +59,20 @@ class Formula:
 
     def lags_outcome(self, terms: Iterable[Term], table: Table | None) -> bool:
         """Whether any of the terms holds a lag of the outcome's columns, also by way of the table's definitions."""
-        spelt = spelling_out(table)
-        own = set(names_in(spelt(self.outcome)))
-        parts = (part for term in terms for node in term for part in walk(spelt(node)))
-        return any(isinstance(part, Call) and part.function == "L" and own & set(names_in(part)) for part in parts)
+        own = columns_read([self.outcome], table)[0]
+        return not own.isdisjoint(columns_read((node for term in terms for node in term), table)[1])
+
+
+def parse_formula(text: str, table: Table | None = None) -> Formula:
+    """The table supplies the columns of `starts_with`."""
+    return _parse_formula(text, tuple(table.names) if table is not None and "starts_with" in text else ())
 
 
 @lru_cache(maxsize=256)
-def parse_formula(text: str) -> Formula:
+def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
     with blame("formula"):
-        parser = Parser(text)
-        outcome = bare(parser.expression())
+        parser = Parser(text, formula=True)
+        outcome = outcome_of(parser.expression())
         parser.expect("~", _SHAPE)
         right = parser.expression()
         effects: Node | None = None
@@ -85,8 +88,9 @@ def parse_formula(text: str) -> Formula:
         if parser.token[:2] in (("symbol", "~"), ("symbol", "|")):
             raise syntax_error(f"Unexpected '{parser.token.text}'", parser.token.position, _SHAPE)
         parser.finish()
-        terms, intercept = expand(right)
-        endogenous, instruments = (expand(part)[0] for part in instrumented) if instrumented else ((), ())
+        others = [name for name in columns if name not in names_in(outcome)]
+        terms, intercept = expand(right, others)
+        endogenous, instruments = (expand(part, others)[0] for part in instrumented) if instrumented else ((), ())
         if instrumented and not endogenous:
             raise syntax_error("No endogenous regressor is named", instrumented[0].position, _SHAPE)
         formula = Formula(
@@ -96,11 +100,21 @@ def parse_formula(text: str) -> Formula:
         return formula
 
 
-def expand(node: Node) -> tuple[tuple[Term, ...], bool]:
-    """The terms of a right-hand side in R's order (main effects first), and whether it has an intercept."""
+def outcome_of(node: Node) -> Node:
+    if isinstance(node, Sum) and sum(sign == "+" and bool(names_in(part)) for sign, part in node.parts) > 1:
+        mend = f"Fit one outcome at a time, or write I({label(node)}) for their sum."
+        raise syntax_error(f"The outcome '{label(node)}' has two common readings", node.position, mend)
+    return bare(node)
+
+
+def expand(node: Node, columns: Sequence[str] = ()) -> tuple[tuple[Term, ...], bool]:
+    """The terms of a right-hand side in R's order (main effects first), and whether it has an intercept.
+
+    `starts_with` chooses among the `columns`.
+    """
     intercept = True
     parts = []
-    for sign, part in _signed_parts(node):
+    for sign, part in _signed_parts(_with_matches(node, columns)):
         value = constant(part)
         if value in (0, 1):
             intercept = (value == 1) == (sign == "+")
@@ -109,6 +123,24 @@ def expand(node: Node) -> tuple[tuple[Term, ...], bool]:
     seen: dict[Node, int] = {}
     terms = _terms(Sum(tuple(parts)), seen)
     return tuple(tuple(sorted(term, key=seen.__getitem__)) for term in sorted(terms, key=len)), intercept
+
+
+def _with_matches(node: Node, columns: Sequence[str]) -> Node:
+    """With the sum of the columns that it matches in place of each `starts_with` that stands as a term."""
+    match node:
+        case Call("starts_with"):
+            prefix = constant(node.first)
+            if not isinstance(prefix, str):
+                raise syntax_error("starts_with() takes text", node.position, "Write starts_with('region_').")
+            names = [name for name in columns if name.startswith(prefix)]
+            names = names or [name for name in columns if name.casefold().startswith(prefix.casefold())]
+            if not names:
+                message = f"No column starts with '{prefix[:80]}'. {suggestion(prefix, columns)}"
+                raise UnknownColumn(message, position=node.position)
+            return Group(Sum(tuple(("+", Name(name, position=node.position)) for name in names)))
+        case Group() | Sum() | Unary("-" | "+") | Binary(":" | "*"):
+            return with_children(node, lambda child: _with_matches(child, columns))
+    return node
 
 
 def grouping_terms(node: Node) -> tuple[Term, ...]:
@@ -156,10 +188,13 @@ def _terms(node: Node, seen: dict[Node, int]) -> list[frozenset[Node]]:
         case Sum():
             terms: dict[frozenset[Node], None] = {}
             for sign, part in _signed_parts(node):
-                for term in _terms(part, seen):
-                    if sign == "+":
-                        terms[term] = None
-                    else:
+                named = _terms(part, seen)
+                if sign == "+":
+                    terms.update(dict.fromkeys(named))
+                elif terms.keys().isdisjoint(named):
+                    raise _nothing_to_remove(part)
+                else:
+                    for term in named:
                         terms.pop(term, None)
                 _check_count(len(terms))
             return list(terms)
@@ -173,6 +208,11 @@ def _terms(node: Node, seen: dict[Node, int]) -> list[frozenset[Node]]:
     for factor in factors:
         seen.setdefault(factor, len(seen))
     return [frozenset([factor]) for factor in factors]
+
+
+def _nothing_to_remove(part: Node) -> InvalidFormula:
+    mend = f"For a range of columns, list them or write starts_with('x'). For a difference, write I(a - {label(part)})."
+    return syntax_error(f"'{label(part)}' is removed, but is not in the model,", part.position, mend)
 
 
 def _factors(node: Node) -> list[Node]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
+from estimators.data.dialects import crossing_advice
 from estimators.errors import InvalidFormula
 
 # Given a position, the name that starts there and where it ends, if one does.
@@ -14,14 +15,13 @@ _TOKEN = re.compile(
       | (?P<word>(?:[^\W\d]|\.(?=[^\W\d]))[\w.\u0300-\u036f]*)
       | (?P<name>`[^`]+`)
       | (?P<text>'(?:[^']|'')*'|"(?:[^"]|"")*")
-      | (?P<symbol>\*\*|[=!<>]=|[-+*/^:~|(),\[\]<>=])""",
+      | (?P<symbol>\*\*|[=!<>]=|&&|\|\||[-+*/^:~|&!(),\[\]<>=])""",
     re.VERBOSE,
 )
 _SPACE = re.compile(r"\s*")
 _KEYWORDS = ("and", "or", "not", "in")
+_CROSSING = re.compile(r"(##?)\s*([\w.]*)")
 _HINTS = {
-    "&": "Write 'and'.",
-    "!": "Write 'not', or '!=' to compare.",
     "`": "Close the name with a second backtick.",
     "'": "Close the text with a second quote.",
     '"': "Close the text with a second quote.",
@@ -46,8 +46,8 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
             continue
         match = _TOKEN.match(text, start)
         if match is None:
-            hint = _HINTS.get(text[start], "Put a column name with such characters in `backticks`.")
-            raise syntax_error(f"Unexpected character {text[start]!r}", start + 1, hint)
+            before = tokens[-1].text if tokens and tokens[-1].kind == "name" else "a"
+            raise syntax_error(f"Unexpected character {text[start]!r}", start + 1, _hint(text, start, before))
         tokens.append(_token(match.lastgroup, match[0], start + 1))
         start = _skip_space(text, match.end())
     return [*tokens, Token("end", "", len(text) + 1)]
@@ -56,6 +56,14 @@ def tokenize(text: str, find_name: NameFinder | None = None) -> list[Token]:
 def syntax_error(cause: str, position: int | None, mend: str) -> InvalidFormula:
     place = "" if position is None else f" at position {position}"
     return InvalidFormula(f"{cause}{place}. {mend}", position=position)
+
+
+def _hint(text: str, start: int, before: str) -> str:
+    if crossing := _CROSSING.match(text, start):
+        return crossing_advice(before, crossing[2] or "b", crossing[1])
+    if text.startswith("%in%", start):
+        return f"Write {before} in [1, 2]."
+    return _HINTS.get(text[start], "Put a column name with such characters in `backticks`.")
 
 
 def _token(group: str | None, text: str, position: int) -> Token:

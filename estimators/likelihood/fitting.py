@@ -66,7 +66,7 @@ def regression(table: Table, spec: NormalRegressionSpec) -> LikelihoodResult:
     spec.included(INDEX_PARTS)
     options: dict[str, Any] = vars(spec) | {"at": None}
     for_the_mean = MarginSpec(**options)
-    design = build_design(table, model_formula(spec.formula, effects=False), spec, weight_type="probability")
+    design = build_design(table, model_formula(spec.formula, table, effects=False), spec, weight_type="probability")
     require_variation(design)
     check_distinct([*design.terms, "sigma2"])
     fit = fit_linear(design)

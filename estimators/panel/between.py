@@ -13,7 +13,8 @@ from estimators.core.restriction import restricted
 from estimators.core.spec import CLUSTERED, KERNELS, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, TooFewObservations
-from estimators.formula.design import Design, as_names
+from estimators.formula.design import Design
+from estimators.formula.syntax import as_names
 from estimators.notes import counted
 from estimators.panel.report import PanelResult, panel_result
 from estimators.panel.structure import Panel, PanelSpec
@@ -31,7 +32,7 @@ def between(table: Table, spec: PanelSpec) -> PanelResult:
         raise InvalidRequest(f"vcov '{spec.vcov}' needs periods, which means do not have. Use 'robust'.", field="vcov")
     if spec.vcov in CLUSTERED or (spec.vcov is None and spec.bootstrap is not None):
         spec = clustered_by_entity(spec)
-    panel = Panel.of(table, model_formula(spec.formula, effects=False), spec)
+    panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
     variation = Variation.of(panel)
     fit, rows = fit_means(_of_means(panel, variation), panel, variation), panel.design
     if {"fitted", "residuals"} & set(as_names(spec.include)):

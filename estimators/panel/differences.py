@@ -58,7 +58,7 @@ def first_difference(table: Table, spec: PanelSpec) -> FirstDifferenceResult:
             "First differences leave the level unknown. Use fixed effects to predict.", field="predict"
         )
     spec = clustered_by_entity(spec)
-    panel = Panel.of(table, model_formula(spec.formula, effects=False), spec)
+    panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
     with blame("time"):
         previous = panel.design.sample.timeline.earlier(1)
     panel.require_repeats()

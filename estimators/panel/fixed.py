@@ -42,7 +42,7 @@ def fixed_effects(table: Table, spec: FixedEffectsSpec) -> FixedEffectsResult:
     Singletons are kept. Errors are clustered by entity, with t(G - 1); classical ones count every effect in k.
     """
     names = {"entity": [spec.entity], "time": [spec.time], "both": [spec.entity, spec.time]}[spec.effects]
-    formula = model_formula(spec.formula)
+    formula = model_formula(spec.formula, table)
     effects = tuple(dict.fromkeys((*((Name(name),) for name in names), *formula.effects)))
     options = dataclasses.replace(clustered_by_entity(spec), drop_singletons=bool(spec.drop_singletons))
     panel = Panel.of(table, dataclasses.replace(formula, effects=effects), options)

@@ -14,5 +14,5 @@ from estimators.panel.variation import Variation
 def pooled(table: Table, spec: PanelSpec) -> PanelResult:
     """The linear projection over entities and periods alike. Errors are clustered by entity, with t(G - 1)."""
     spec = clustered_by_entity(spec)
-    panel = Panel.of(table, model_formula(spec.formula), spec)
+    panel = Panel.of(table, model_formula(spec.formula, table), spec)
     return panel_result(linear_result("pooled", fit_linear(panel.design), spec), panel, Variation.of(panel))

@@ -89,7 +89,7 @@ def fit_random(table: Table, spec: PanelSpec) -> RandomFit:
             "Random effects read weights as precisions, which sampling weights are not. Use pooled or fixed-effects.",
             field="weight_type",
         )
-    panel = Panel.of(table, model_formula(spec.formula, effects=False), spec)
+    panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
     panel.require_repeats()
     design, within = panel.design, _fit_within(panel)
     variation, columns = Variation.absorbed_in(within), within.factored.triangle

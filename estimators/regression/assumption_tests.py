@@ -67,7 +67,8 @@ class Residuals:
     @lazy
     def timeline(self) -> Timeline:
         """Rows that are not periods have no holes between them: each follows the last one used."""
-        timeline = self.design.sample.timeline
+        sample = self.design.sample
+        timeline = sample.timeline if self.ordered else sample.file_order
         if self.ordered or timeline.entities is not None:
             return timeline
         return dataclasses.replace(timeline, periods=np.arange(len(timeline.rows)))

@@ -17,6 +17,7 @@ from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Call, Name, Node, bare, label, names_in, with_children
+from estimators.formula.terms import outcome_of
 from estimators.formula.tokens import syntax_error
 from estimators.runtime.budget import check_deadline, check_size
 from estimators.runtime.threads import parallel_map, row_chunks
@@ -40,8 +41,8 @@ class Curve:
     @lru_cache(maxsize=256)
     def parse(cls, text: str, parameters: tuple[str, ...]) -> "Curve":
         with blame("formula"):
-            parser = Parser(text)
-            outcome = bare(parser.expression())
+            parser = Parser(text, formula=True)
+            outcome = outcome_of(parser.expression())
             parser.expect("~", _SHAPE)
             right, inputs = parser.expression(), dict[Node, None]()
             if parser.token.text == "|":
@@ -110,10 +111,7 @@ class SampledCurve:
         return SampledCurve(self.curve, self._columns_in(rows), len(rows))
 
     def _columns_in(self, rows: slice | Ints) -> dict[str, Column]:
-        return {
-            name: Column(column.kind, column.values[..., rows], column.labels, column.fault, missing=None)
-            for name, column in self.columns.items()
-        }
+        return {name: column.holding(column.values[..., rows], missing=None) for name, column in self.columns.items()}
 
 
 class _SharingScope(Scope):

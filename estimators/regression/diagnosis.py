@@ -12,6 +12,7 @@ from estimators.core.linear_report import LINEAR_PARTS, LinearResult, LinearSpec
 from estimators.core.records import Listing, Test, extended
 from estimators.core.spec import estimator
 from estimators.data.groups import Groups
+from estimators.data.labels import as_times
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing
 from estimators.formula.design import Design, build_design
@@ -56,7 +57,7 @@ def diagnostics(table: Table, spec: DiagnosticsSpec) -> DiagnosticsResult:
     table.require_single()
     include = spec.included((*LINEAR_PARTS, "influence"))
     needs = [] if spec.break_by is None else [("break_by", variable(table, spec.break_by))]
-    design = build_design(table, model_formula(spec.formula), spec, needs=needs)
+    design = build_design(table, model_formula(spec.formula, table), spec, needs=needs)
     fit, regimes = fit_linear(design), _regimes(design.sample, spec)
     shared = dataclasses.replace(spec, include=[part for part in include if part != "influence"])
     result = linear_result("diagnostics", fit, shared)
@@ -136,16 +137,9 @@ def _regimes(sample: Sample, spec: DiagnosticsSpec) -> tuple[Ints, int] | None:
 
 def _from_period(sample: Sample, time: str | None, period: float | str) -> Ints:
     if time is None:
-        return (sample.timeline.periods + 1 >= _number(period, "Without time, it is a row number")).astype(np.int64)
-    column = sample.table[time]
-    if column.kind == "number":
+        return (sample.file_order.periods + 1 >= _number(period, "Without time, it is a row number")).astype(np.int64)
+    if as_times(sample.table[time]).kind == "number":
         period = _number(period, f"'{time}' holds numbers")
-    if column.kind == "text":
-        # Labels such as 'Mar 2020' do not sort as they follow each other.
-        matches = np.flatnonzero(sample.whole(_compared(time, "==", period)).values[sample.scope.timeline.rows] == 1)
-        if not len(matches):
-            raise InvalidData(f"'{time}' has no period {period!r}. Write it as the column does.", column=time)
-        return (sample.timeline.periods >= sample.scope.timeline.periods[matches[0]]).astype(np.int64)
     return sample.numbers(_compared(time, ">=", period)).astype(np.int64)
 
 

@@ -13,6 +13,7 @@ from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design
+from estimators.notes import Note
 from estimators.regression import whitening
 
 
@@ -59,7 +60,7 @@ def gls(table: Table, spec: GlsSpec) -> GlsResult:
 
     Inference is that of OLS on the whitened rows, t with n - k degrees of freedom, and takes the transform as known.
     """
-    design = build_design(table, model_formula(spec.formula, effects=False), spec)
+    design = build_design(table, model_formula(spec.formula, table, effects=False), spec)
     plain = fit_linear(design)
     if spec.error_covariance is not None:
         whitened = whitening.known(design, spec.error_covariance)
@@ -76,4 +77,11 @@ def gls(table: Table, spec: GlsSpec) -> GlsResult:
         rho=whitened.rho,
         iterations=whitened.iterations,
     )
-    return extended(result, GlsResult, structure=spec.structure, fit=statistics, notes=(*result.notes, *whitened.notes))
+    notes = [*result.notes, *whitened.notes]
+    if spec.structure == "ar1" and spec.predict is not None:
+        message = (
+            "Predictions are the mean x'b, and no forecasts: they leave out the last residual. To forecast h periods "
+            "ahead, add rho^h times that residual."
+        )
+        notes.append(Note("not_a_forecast", message))
+    return extended(result, GlsResult, structure=spec.structure, fit=statistics, notes=tuple(notes))

@@ -17,8 +17,8 @@ from estimators.core.spec import Vcov, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, NotIdentified, Unbatchable, listing
 from estimators.formula.definitions import definitions_in
-from estimators.formula.design import as_names, build_design
-from estimators.formula.syntax import Call, label, names_in, walk
+from estimators.formula.design import build_design
+from estimators.formula.syntax import Call, as_names, label, names_in, walk
 from estimators.formula.terms import Formula, Term
 from estimators.notes import Note, counted
 from estimators.regression.anderson_rubin import AndersonRubinSet, confidence_set
@@ -56,10 +56,13 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
 
     Inference follows OLS: t with n - k degrees of freedom, or G - 1. A batch gets no Anderson-Rubin set.
     """
-    formula = model_formula(spec.formula, instruments=True)
+    formula = model_formula(spec.formula, table, instruments=True)
     if not formula.endogenous:
         message = "The formula has no instruments. Write outcome ~ terms | endogenous ~ instruments."
         raise InvalidFormula(message, field="formula")
+    if spec.method == "gmm" and formula.effects and spec.predict is not None:
+        message = "GMM does not estimate absorbed effects, so it cannot predict. Enter them with C(), or use '2sls'."
+        raise InvalidRequest(message, field="predict")
     design = build_design(table, formula, spec)
     if design.exogenous == design.regressors:
         message = "The endogenous regressors have no contrast in the rows used. Name one that varies."

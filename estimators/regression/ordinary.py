@@ -13,5 +13,5 @@ def ols(table: Table, spec: LinearSpec) -> LinearResult:
 
     Inference uses t with n - k degrees of freedom, where k counts absorbed effects, or G - 1 with G clusters.
     """
-    design = build_design(table, model_formula(spec.formula), spec)
+    design = build_design(table, model_formula(spec.formula, table), spec)
     return linear_result("ols", fit_linear(design), spec)

@@ -79,7 +79,7 @@ def quantile(table: Table, spec: QuantileSpec) -> QuantileResult:
     """
     table.require_single()
     spec.included(INDEX_PARTS)
-    design = build_design(table, model_formula(spec.formula, effects=False), spec)
+    design = build_design(table, model_formula(spec.formula, table, effects=False), spec)
     plain, share = fit_linear(design), spec.quantile
     if not len(plain.solution.kept):
         raise InvalidData("Every term is zero in the rows used. Add a term that is not.", field="formula")

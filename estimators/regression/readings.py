@@ -10,9 +10,9 @@ from estimators.core.linear_report import LinearSpec
 from estimators.core.records import Listing, Test
 from estimators.core.spec import KERNELS
 from estimators.errors import listing
-from estimators.formula.design import Design, as_names
+from estimators.formula.design import Design
 from estimators.formula.parser import Parser
-from estimators.formula.syntax import Call, Name, label, names_in
+from estimators.formula.syntax import Call, Name, as_names, label, names_in
 from estimators.regression.influence import HIGH_VIF, Inflation
 
 Status = Literal["not_rejected", "rejected", "cannot_tell", "not_applicable"]
@@ -123,7 +123,7 @@ class Reader:
 
     def _serial_errors(self) -> dict[str, Any]:
         """The changes to the request that make its errors allow for serial correlation, unless they do already."""
-        entities = self.design.sample.timeline.entities
+        entities = self.design.sample.file_order.entities
         if entities is None or entities.count == 1:
             return {"vcov": "hac", "cluster": None}
         if self.spec.vcov in KERNELS or any(map(entities.nested_in, self.design.clusters)):
@@ -169,7 +169,7 @@ class Reader:
                 squares.append(node.name if node.name.isidentifier() else f"`{node.name}`")
             elif isinstance(node, Call) and node.function != "I" and all(map(str.isidentifier, names_in(node))):
                 squares.append(label(node))
-        parser, text = Parser(self.spec.formula), self.spec.formula
+        parser, text = Parser(self.spec.formula, formula=True), self.spec.formula
         parser.expression()
         parser.accept("~")
         parser.expression()

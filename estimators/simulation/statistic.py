@@ -11,6 +11,7 @@ from estimators.data.column import Column
 from estimators.data.table import Data, as_table
 from estimators.errors import InvalidFormula, Unbatchable, blame
 from estimators.formula.evaluate import Scope
+from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import FUNCTIONS, Signature, parse_expression
 from estimators.formula.syntax import Call, Name, constant, label
 from estimators.formula.tokens import syntax_error
@@ -52,7 +53,7 @@ def statistic(data: Data, expression: str, entity: str | None = None, time: str 
     """One number a sample. `n` counts its rows, variances divide by n - 1, and rows lost to lags are left out."""
     table = as_table(data)
     with blame("expression"):
-        values = _Reducing(table, entity, time).numbers(parse_expression(expression, _FUNCTIONS))
+        values = _Reducing(table, RowSpec(entity=entity, time=time)).numbers(parse_expression(expression, _FUNCTIONS))
         if values.shape[-1:] not in ((), (1,)):
             raise InvalidFormula("The expression has a value for each row. Reduce it to one, as in mean(x).")
     return StatisticValue("value", np.broadcast_to(values, (*table.batch, 1))[..., 0][()])

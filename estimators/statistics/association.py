@@ -14,19 +14,19 @@ from estimators.core.records import Alternative, Listing, Matrix, Number, Test
 from estimators.core.spec import check_level, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations, listing
-from estimators.formula.design import DOUBLE_ROUNDING, Names, column_rounding
+from estimators.formula.design import DOUBLE_ROUNDING, column_rounding
 from estimators.formula.encoding import Encoding, plain_column
 from estimators.formula.sample import Sample
-from estimators.formula.syntax import Node, label
+from estimators.formula.syntax import Names, Node, label
 from estimators.notes import Note, appended
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.statistics.variables import RowSpec, chosen_variables, quantity
+from estimators.statistics.variables import StatisticSpec, chosen_variables, quantity
 
 MOST_VARIABLES = 500
 
 
 @dataclass(frozen=True)
-class CorrelationSpec(RowSpec):
+class CorrelationSpec(StatisticSpec):
     variables: Names | None = None
     _: KW_ONLY
     level: float = 0.95

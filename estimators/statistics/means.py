@@ -21,13 +21,13 @@ from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Node, label
 from estimators.notes import Note, appended, counted
 from estimators.runtime.compiled import In2, Out2, kernel
-from estimators.statistics.variables import RowSpec, quantity
+from estimators.statistics.variables import StatisticSpec, quantity
 
 Kind: TypeAlias = Literal["one_sample", "paired", "pooled", "welch"]
 
 
 @dataclass(frozen=True)
-class MeanSpec(RowSpec):
+class MeanSpec(StatisticSpec):
     """One sample, or two: the levels of `by`, or the columns `variable` and `other`."""
 
     variable: str
@@ -197,7 +197,9 @@ def _differences(sample: Sample, first: Node, second: Node) -> _Tally:
 
 def _two_groups(sample: Sample, node: Node, by: Node) -> list[_Tally]:
     """Matching values, unlike codes, lets the groups differ between the samples of a batch."""
-    values, column = quantity(sample, node, "variable"), sample.column(by)
+    values = quantity(sample, node, "variable")
+    with blame("by"):
+        column = sample.levels(by)
     ends = column.values.min(), column.values.max()
     tallies = [_Tally.of(label(node), values, column.values, end) for end in ends]
     if not (np.isfinite(ends).all() and np.all(tallies[0].count + tallies[1].count == sample.size)):

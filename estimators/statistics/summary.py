@@ -14,22 +14,22 @@ from estimators.data.column import Level
 from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import LimitExceeded, blame, listing
-from estimators.formula.design import DOUBLE_ROUNDING, Names, as_names
+from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.formula.sample import Sample, variable
-from estimators.formula.syntax import Node, label
+from estimators.formula.syntax import Names, Node, as_names, label
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.compiled import In1, Out1, kernel
 from estimators.runtime.threads import parallel_map
 from estimators.statistics.moments import shifted, working_order
-from estimators.statistics.variables import RowSpec, chosen_variables, quantity
+from estimators.statistics.variables import StatisticSpec, chosen_variables, quantity
 
 MOST_SUMMARIES = 100_000
 _BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class DescribeSpec(RowSpec):
+class DescribeSpec(StatisticSpec):
     """`moments` is the highest order to list."""
 
     variables: Names | None = None

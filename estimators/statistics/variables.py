@@ -6,23 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.data.calendar import Frequency
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, blame, listing
-from estimators.formula.design import Names, as_names
+from estimators.formula.ordering import RowSpec
 from estimators.formula.sample import Sample, SampleSpec, variable
-from estimators.formula.syntax import Node, label
+from estimators.formula.syntax import Names, Node, as_names, label
 from estimators.notes import Note
 
 
 @dataclass(frozen=True, kw_only=True)
-class RowSpec:
-    """Which rows to use, and how lags order them. No statistic here takes weights."""
-
-    where: str | None = None
-    entity: str | None = None
-    time: str | None = None
-    frequency: Frequency | None = None
+class StatisticSpec(RowSpec):
+    """No statistic here takes weights."""
 
     @property
     def sampling(self) -> SampleSpec:

@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import structural_rank
 
 from estimators.errors import listing
-from estimators.formula.design import Names
-from estimators.formula.syntax import Node
+from estimators.formula.syntax import Names, Node
 from estimators.formula.terms import Term
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline

@@ -13,9 +13,8 @@ from estimators.core.hypotheses import Hypothesis, parse_hypothesis, wald_tests
 from estimators.core.spec import InferenceSpec, check_choice, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified, blame, listing
-from estimators.formula.design import Names, as_names
 from estimators.formula.encoding import check_distinct
-from estimators.formula.syntax import names_in
+from estimators.formula.syntax import Names, as_names, names_in
 from estimators.notes import Note
 from estimators.systems import diagnostics
 from estimators.systems.conditions import EquationIdentification, Pattern

@@ -8,7 +8,15 @@ import numpy as np
 
 from estimators.data.table import Table
 from estimators.errors import InvalidFormula, blame
-from estimators.formula.design import Design, DesignSpec, cluster_groups, cluster_terms, column_rounding, factor_notes
+from estimators.formula.design import (
+    Design,
+    DesignSpec,
+    cluster_groups,
+    cluster_terms,
+    column_rounding,
+    factor_notes,
+    group_name,
+)
 from estimators.formula.encoding import Encoding, Factor, Part, check_distinct, encode, plain_column, variable_of
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Node
@@ -53,7 +61,8 @@ def lay_out(table: Table, structure: Structure, spec: DesignSpec) -> Layout:
     clusters, fields = cluster_terms(table, spec.cluster), _factor_fields(structure)
     outcomes = [(formula_field(index), formula.outcome) for index, formula in enumerate(structure.formulas)]
     needs = [*outcomes, *((field, variable_of(node)) for node, field in fields.items())]
-    sample = Sample(table, spec, [*needs, *(("cluster", node) for term in clusters for node in term)])
+    needs += [("cluster", node) for term in clusters for node in term]
+    sample = Sample(table, spec, needs, grouped_by=group_name(clusters))
     factors = {}
     for node, field in fields.items():
         with blame(field):

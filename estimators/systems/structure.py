@@ -9,11 +9,10 @@ from estimators.core.linear_report import model_formula
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidFormula, InvalidRequest, blame, listing
 from estimators.formula.definitions import definitions_in
-from estimators.formula.design import Names, as_names
 from estimators.formula.encoding import INTERCEPT
 from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import parse_expression
-from estimators.formula.syntax import Call, Name, Node, children, label, names_in
+from estimators.formula.syntax import Call, Name, Names, Node, as_names, children, label, names_in
 from estimators.formula.terms import Formula, Term, expand, parse_formula
 from estimators.notes import Note, counted
 
@@ -92,7 +91,7 @@ def read_structure(
     equations: Sequence[Equation], endogenous: Names, instruments: Names, table: Table | None = None
 ) -> Structure:
     """With a table, names that differ only in letter case mean one column, as they do everywhere else."""
-    names, formulas = _parse_equations(equations)
+    names, formulas = _parse_equations(equations, table)
     known = {column for formula in formulas for column in formula.columns}
     listed, outside = _listed("endogenous", endogenous, known, table), _listed("instruments", instruments, known, table)
     determined = _determined(formulas, listed, outside, table)
@@ -127,18 +126,18 @@ def in_equation(position: int) -> Iterator[None]:
         raise
 
 
-def _parse_equations(equations: Sequence[Equation]) -> tuple[tuple[str, ...], tuple[Formula, ...]]:
+def _parse_equations(equations: Sequence[Equation], table: Table | None) -> tuple[tuple[str, ...], tuple[Formula, ...]]:
     if not equations:
         raise InvalidRequest("equations is empty. Give at least one name and formula.", field="equations")
     formulas: dict[str, Formula] = {}
     for position, equation in enumerate(equations):
         with in_equation(position):
-            if parse_formula(equation["formula"]).endogenous:
+            if parse_formula(equation["formula"], table).endogenous:
                 raise InvalidFormula(
                     "An equation of a system has no part 'endogenous ~ instruments'. Write every regressor after '~', "
                     "and use the fields endogenous and instruments."
                 )
-            formula = model_formula(equation["formula"], effects=False)
+            formula = model_formula(equation["formula"], table, effects=False)
             if not names_in(formula.outcome):
                 raise InvalidFormula("The outcome names no variable. Put one before '~'.")
         name = equation.get("name", label(formula.outcome))
@@ -157,7 +156,7 @@ def _listed(field: str, entries: Names, known: set[str], table: Table | None) ->
             if text in known or (table is not None and text in table):
                 terms.append((Name(text),))
             else:
-                found, intercept = expand(parse_expression(text))
+                found, intercept = expand(parse_expression(text), () if table is None else table.names)
                 terms += found or [()] * intercept
     return tuple(dict.fromkeys(terms))
 

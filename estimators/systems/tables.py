@@ -12,7 +12,7 @@ from estimators.core.least_squares import Solution
 from estimators.core.linear import LinearFit, rank_notes
 from estimators.core.results import model_result
 from estimators.core.spec import InferenceSpec, Vcov
-from estimators.formula.design import as_names
+from estimators.formula.syntax import as_names
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.systems.joint import Joint

@@ -18,7 +18,7 @@ from estimators.core.spec import check_choice, check_level, estimator
 from estimators.data.column import Level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, NotConverged
-from estimators.formula.design import Names, as_names
+from estimators.formula.syntax import Names, as_names
 from estimators.notes import Note, counted
 from estimators.time_series.arma_likelihood import ArmaLikelihood
 from estimators.time_series.arma_search import Summit, highest_maximum

@@ -30,10 +30,15 @@ _CORRECTION = "error_correction"
 
 @dataclass(frozen=True)
 class ErrorCorrectionSpec(InferenceSpec):
-    """`formula` is the long-run relation, and `lags` counts lagged differences in both the test and the model."""
+    """`formula` is the long-run relation, and `lags` counts lagged differences in both the test and the model.
+
+    Without `lags`, the test picks its own by AIC, and the model has none.
+    """
+
+    one_series = True
 
     formula: str
-    lags: int = dataclasses.field(default=0, kw_only=True)
+    lags: int | None = dataclasses.field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,21 +74,22 @@ def error_correction(table: Table, spec: ErrorCorrectionSpec) -> ErrorCorrection
     refuse_weights(spec)
     check_count("lags", spec.lags)
     include = spec.included(INDEX_PARTS)
-    design = build_design(table, model_formula(spec.formula, effects=False), spec)
+    design = build_design(table, model_formula(spec.formula, table, effects=False), spec)
     series = ordered_series(design.names[-1], design.y, design.sample, design.rounding[-1])
     series.require_complete()
     levels = design.matrix.take(series.order, axis=-1)
     moving = _stochastic_regressors(design, levels)
-    needed = (len(moving) + 2) * (spec.lags + 1) + 2
+    lags = spec.lags or 0
+    needed = (len(moving) + 2) * (lags + 1) + 2
     mend = "Send a longer series, or use fewer lags or regressors."
-    series.require_length(needed, f"this model with {counted(spec.lags, 'lag')}", mend, "lags" if spec.lags else None)
+    series.require_length(needed, f"this model with {counted(lags, 'lag')}", mend, "lags" if lags else None)
     relation = fit_linear(design)
     if relation.solution.perfect.any():
         message = f"'{series.name}' is an exact combination of the regressors, so there is no error to correct."
         raise InvalidData(f"{message} Remove a regressor that completes the identity.", field="formula")
     gaps = relation.solution.residuals.take(series.order, axis=-1)
     test, test_notes = _engle_granger(relation, moving, gaps, spec.lags)
-    fit = fit_linear(_short_run_design(design, series, levels, moving, gaps, spec.lags))
+    fit = fit_linear(_short_run_design(design, series, levels, moving, gaps, lags))
     changes, residuals = fit.design, fit.solution.residuals
     speed = -fit.values[..., changes.names.index(_CORRECTION)]
     half_life, speed_notes = _half_life(speed)
@@ -128,7 +134,7 @@ def _stochastic_regressors(design: Design, levels: Floats) -> list[int]:
 
 
 def _engle_granger(
-    relation: LinearFit, moving: Sequence[int], gaps: Floats, lags: int
+    relation: LinearFit, moving: Sequence[int], gaps: Floats, lags: int | None
 ) -> tuple[UnitRootTest, list[Note]]:
     design, kept = relation.design, relation.solution.kept.tolist()
     fixed = [position for position in kept if position not in moving]

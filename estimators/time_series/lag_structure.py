@@ -13,7 +13,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.errors import InvalidFormula, listing
-from estimators.formula.definitions import spelling_out
+from estimators.formula.definitions import spelt_out
 from estimators.formula.design import Design
 from estimators.formula.encoding import Encoding, Part, plain_column
 from estimators.formula.evaluate import lag_of
@@ -81,15 +81,21 @@ def lag_structure(design: Design) -> LagStructure:
 
 
 def _columns(design: Design) -> list[_Column]:
-    """The outcome, and then the slopes. Defined columns keep their names, unless they hide lags of one variable."""
+    """The outcome, and then the slopes. A defined column keeps its name, unless its expression has other dynamics."""
     recipes = {-1: plain_column(design.formula.outcome)}
     recipes |= {position: design.encoding.columns[position] for position in design.slopes}
     written = [_read(design, *recipe, lambda node: node) for recipe in recipes.items()]
-    if not design.sample.table.definitions:
+    table = design.sample.table
+    if not table.definitions:
         return written
-    spelling = spelling_out(design.sample.table)
-    spelt = [_read(design, *recipe, spelling) for recipe in recipes.items()]
-    return min(written, spelt, key=lambda columns: len({column.key for column in columns}))
+    spelt = [_read(design, *recipe, lambda node: spelt_out(node, table)) for recipe in recipes.items()]
+    for column in spelt[1:]:
+        _check_timing(design, column, spelt[0])
+    return written if _timing(written) == _timing(spelt) else spelt
+
+
+def _timing(columns: Sequence[_Column]) -> tuple[int, list[int]]:
+    return len({column.key for column in columns}), [column.lag for column in columns]
 
 
 def _read(design: Design, position: int, parts: tuple[Part, ...], spelling: Callable[[Node], Node]) -> _Column:

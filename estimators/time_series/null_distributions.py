@@ -1,6 +1,8 @@
 """The distributions of unit-root statistics under their nulls.
 
-MacKinnon's coefficients are as statsmodels tabulates them. His p-values are from "Approximate asymptotic distribution
+MacKinnon's coefficients are as statsmodels tabulates them, but for three of its critical-value coefficients that
+differ from the paper: -22.527, -8.5631 and -14.0406 are the paper's. His p-values are from
+"Approximate asymptotic distribution
 functions for unit-root and cointegration tests" (Journal of Business and Economic Statistics 12, 1994), and his
 critical values from "Critical values for cointegration tests" (Queen's University working paper 1227, 2010). KPSS's
 critical values are from Kwiatkowski, Phillips, Schmidt and Shin (Journal of Econometrics 54, 1992).
@@ -58,10 +60,10 @@ _CRITICAL_VALUES = {
     ),
     "constant": (
         ((-3.43035, -6.5393, -16.786, -79.433), (-2.86154, -2.8903, -4.234, -40.04), (-2.56677, -1.5384, -2.809, 0.0)),
-        ((-3.89644, -10.9519, -33.527, 0.0), (-3.33613, -6.1101, -6.823, 0.0), (-3.04445, -4.2412, -2.72, 0.0)),
-        ((-4.29374, -14.4354, -33.195, 47.433), (-3.74066, -8.5632, -10.852, 27.982), (-3.45218, -6.2143, -3.718, 0.0)),
+        ((-3.89644, -10.9519, -22.527, 0.0), (-3.33613, -6.1101, -6.823, 0.0), (-3.04445, -4.2412, -2.72, 0.0)),
+        ((-4.29374, -14.4354, -33.195, 47.433), (-3.74066, -8.5631, -10.852, 27.982), (-3.45218, -6.2143, -3.718, 0.0)),
         ((-4.64332, -18.1031, -37.972, 0.0), (-4.096, -11.2349, -11.175, 0.0), (-3.8102, -8.3931, -4.137, 0.0)),
-        ((-4.95756, -21.8883, -45.142, 0.0), (-4.41519, -14.0405, -12.575, 0.0), (-4.13157, -10.7417, -3.784, 0.0)),
+        ((-4.95756, -21.8883, -45.142, 0.0), (-4.41519, -14.0406, -12.575, 0.0), (-4.13157, -10.7417, -3.784, 0.0)),
         (
             (-5.24568, -25.6688, -57.737, 88.639),
             (-4.70693, -16.9178, -17.492, 60.007),

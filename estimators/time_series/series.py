@@ -18,6 +18,8 @@ from estimators.notes import counted
 class SeriesSpec(SampleSpec):
     """`variable` is a column, or an expression such as `D(log(gdp))`."""
 
+    one_series = True
+
     variable: str
 
     def __post_init__(self) -> None:
@@ -55,7 +57,7 @@ class Series:
             raise InvalidData(
                 f"'{self.name}' has a hole at {self.first_hole()}{more}, and this method needs an unbroken series. "
                 "Fill it in, or pick an unbroken stretch with where. If such periods do not exist, as with weekends, "
-                "leave their rows out and set frequency to 'consecutive'.",
+                f"set frequency to 'consecutive', and where to: not is_missing({self.name}).",
                 column=self.name,
             )
 

@@ -2,19 +2,22 @@
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimators.arrays import Bools, Floats
-from estimators.data.column import Column, Fault
+from estimators.arrays import Bools, Floats, Ints
+from estimators.data.column import Column, Fault, Traits
 from estimators.data.frames import odd_cell
+from estimators.data.labels import in_calendar_order
 from service.data import numerals
 from service.data.dates import read_dates
 from service.data.numerals import CODE, MARKS, Mark, matching
+from service.data.spellings import merged_spellings
 from service.data.text_arrays import nulled, trimmed
 from service.schemas.reading import CellType
 
@@ -27,6 +30,9 @@ _DECLARED_BOOLEANS = _BOOLEANS | dict.fromkeys(("0", "f", "n", "no"), 0.0) | dic
 # A number or a date starts so. Most text fails this small pattern, and is spared the large ones.
 _MAY_BE_VALUE = r"^[^A-Za-z]*([0-9]|(?i:inf))|^[A-Za-z]{3,9}[-/. ]+[0-9]"
 
+# Statistical offices mark a break or an estimate so, also beside their sign for a missing value.
+_FLAGGED = r"^(.*[0-9%]|:|\.\.?) +\(?[A-Za-z]{1,4}\)?$"
+
 # What a marker means among text: itself; nobody knows (in a file that does not quote its text); or a missing value
 # (in the text cells of a column whose other cells are numbers).
 MarkersInText: TypeAlias = Literal["text", "ambiguous", "missing"]
@@ -34,7 +40,11 @@ MarkersInText: TypeAlias = Literal["text", "ambiguous", "missing"]
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """What is known of a column beyond its cells. `marks` gives the decimal marks that its whole table shows."""
+    """What is known of a column beyond its cells.
+
+    `marks` gives the decimal marks that its whole table shows. A `declared` column is text by its file's own account.
+    `top_rows` says how far under the header each of the first rows of a text file or sheet stands.
+    """
 
     name: str
     wanted: CellType | None = None
@@ -43,20 +53,33 @@ class Rules:
     markers: MarkersInText = "text"
     separator: str | None = None
     marks: Callable[[], frozenset[Mark]] = frozenset
+    workbook: bool = False
+    declared: bool = False
+    drop_flags: bool = False
+    top_rows: tuple[int, ...] = ()
 
     def settle(self, written: Mark) -> Mark | None:
-        """The decimal mark of a column that is like 1.234 or 1,234 throughout, if the rest of the table tells."""
+        """The decimal mark of a column that is like 1.234 or 1,234 throughout.
+
+        The format suggests one. The other columns can confirm it or cast doubt on it, but never overturn it: a list
+        such as 1,3 would otherwise turn 45,000 into 45.
+        """
+        suggested: Mark = "," if self.separator == ";" else "."
         marks = self.marks()
-        if written == "." and self.separator != ";" and marks != {","}:
-            return "."
-        if written == "." and self.separator in (",", None):
-            return None
-        return next(iter(marks)) if len(marks) == 1 else None
+        # A program that writes points writes no thousands, but a person who types into a sheet may.
+        unremarkable = written == suggested == "." and not self.workbook and not marks
+        return suggested if unremarkable or marks == {suggested} else None
 
 
 def type_cells(cells: pa.ChunkedArray, rules: Rules) -> Column:
     """A column that cannot be read gets a fault and raises nothing, so it troubles only the models that use it."""
     cells = trimmed(cells)
+    if rules.drop_flags and rules.wanted in (None, "number"):
+        unflagged = pc.replace_substring_regex(cells, _FLAGGED, r"\1")
+        if not unflagged.equals(cells):
+            bare = type_cells(unflagged, replace(rules, drop_flags=False, declared=False))
+            if bare.kind == "number" or bare.fault is not None:
+                return bare
     values = nulled(cells, ("", *rules.missing, *_ANY_MARKER))
     no_values = values.null_count == len(cells)
     if not no_values and rules.wanted in (None, "number") and (column := _bare_numbers(values, rules)):
@@ -68,6 +91,11 @@ def type_cells(cells: pa.ChunkedArray, rules: Rules) -> Column:
         return Column("number", np.full(len(cells), np.nan))
     text = _text(cells)
     column = text if rules.wanted == "text" else _from_labels(text, rules)
+    if rules.wanted is None and column.kind == "text" and values.null_count > cells.null_count:
+        # Among periods, as among dates, a marker can mean nothing else.
+        periods = in_calendar_order(_text(values))
+        if periods.traits.period is not None:
+            return periods
     unsettled = column.kind == "text" and not (column.fault and column.fault.fatal)
     if unsettled and rules.markers == "ambiguous" and values.null_count > cells.null_count:
         column.fault = _marker_fault(cells, column.fault) or column.fault
@@ -77,11 +105,33 @@ def type_cells(cells: pa.ChunkedArray, rules: Rules) -> Column:
 def _bare_numbers(cells: pa.ChunkedArray, rules: Rules) -> Column | None:
     for mark in (rules.decimal,) if rules.decimal else MARKS:
         if plain := numerals.plain_numbers(cells, mark):
-            settled = rules.decimal or not plain.doubtful or rules.settle(mark) == mark
             # The cast reads "nan", so a column of nothing else may yet be text.
-            blank = plain.column.missing is not None and plain.column.missing.all()
-            return plain.column if settled and not blank else None
+            if plain.column.missing is not None and plain.column.missing.all():
+                return None
+            if rules.declared and rules.wanted is None:
+                return _numerals_as_text(_text(cells), rules)
+            if not (rules.decimal or not plain.doubtful or rules.settle(mark) == mark):
+                return None
+            if rules.wanted is not None or plain.unusual is None:
+                return plain.column
+            return with_spellings(plain.column, plain.unusual, cells.take)
     return None
+
+
+def with_spellings(column: Column, unusual: Bools, texts: Callable[[Ints], Any]) -> Column:
+    """The numbers, with the fault of two spellings if they have it. `texts` gives the cells of some rows."""
+    merged = merged_spellings(column.values, unusual, texts)
+    return column if merged is None else column.knowing(merged=merged)
+
+
+def _numerals_as_text(text: Column, rules: Rules) -> Column:
+    row = int(np.argmax(~np.isnan(text.values)))
+    cell = str(text.level(text.values[row]))[:80]
+    reason = (
+        f"holds numerals, but the file stores them as text: row {row + 1} holds '{cell}'. "
+        f"For dummies write C({rules.name}). For a quantity, set its type to 'number' in read.types."
+    )
+    return Column("text", text.values, text.labels, Fault(reason, row + 1))
 
 
 def _text(cells: pa.ChunkedArray) -> Column:
@@ -118,6 +168,15 @@ class _Labels:
     def odd(self, marked: Bools) -> tuple[int, str]:
         return odd_cell(self.text, self.spread(marked))
 
+    def in_order(self, by_cell: Floats) -> bool:
+        """Whether the cells' values only rise, or only fall, as the cells first appear."""
+        steps = np.diff(self.as_they_appear(by_cell))
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
+    def as_they_appear(self, by_cell: Floats) -> Floats:
+        cells = self.spread(np.arange(len(by_cell), dtype=np.float64))
+        return by_cell[pd.unique(cells[~np.isnan(cells)]).astype(np.int64)]
+
     def faulty(self, reason: str, row: int, *, fatal: bool) -> Column:
         return Column("text", self.text.values, self.text.labels, Fault(reason, row, fatal))
 
@@ -153,6 +212,8 @@ def _numbers(labels: _Labels, rules: Rules) -> Column:
         row, cell = labels.first(codes)
         reason = f"holds '{cell}' in row {row}, whose leading zero makes it a code."
         return labels.faulty(f"{reason} Set its type to 'number' or 'text' in read.types.", row, fatal=False)
+    if rules.declared and rules.wanted is None:
+        return _numerals_as_text(labels.text, rules)
     mark: Mark | None = marks[0]
     if len(marks) > 1 and (doubtful := matching(cells, "[.,]")).any():
         row, cell = labels.first(doubtful)
@@ -165,7 +226,14 @@ def _numbers(labels: _Labels, rules: Rules) -> Column:
         return labels.faulty(f"mixes units: row {row} holds '{cell}'. Write every cell in one unit.", row, fatal=False)
     bare = numerals.bare_numerals(cells, mark)
     distinct = numerals.number_column(bare.cast(pa.float64()).to_numpy(), bare)
-    return Column("number", labels.spread(distinct.values), distinct.labels)
+    column = Column("number", labels.spread(distinct.values), distinct.labels)
+    twice = pd.Index(distinct.values).duplicated()
+    if rules.wanted is not None or not twice.any():
+        return column
+    written = pa.array(labels.text.labels, pa.string())
+    return with_spellings(
+        column, labels.spread(twice) == 1, lambda rows: written.take(labels.text.values[rows].astype(int))
+    )
 
 
 def _mixed_numbers(labels: _Labels, fitting: Bools, rules: Rules) -> Column:
@@ -187,20 +255,52 @@ def _other(mark: Mark) -> Mark:
 
 
 def _dates(labels: _Labels, rules: Rules) -> Column:
-    readings = read_dates(labels.cells)
+    dates = read_dates(labels.cells)
     declared = (rules.wanted or "").removeprefix("date_")
-    readings = {order: days for order, days in readings.items() if order == declared} or readings
-    whole = [days for days in readings.values() if not np.isnan(days).any()]
-    if len(whole) > 1 and (differing := whole[0] != whole[1]).any():
+    orders = [order for order in dates.days if order == declared] or ["dmy", "mdy"]
+    whole = {order: days for order, days in dates.days.items() if not np.isnan(days).any()}
+    readings = [whole[order] for order in orders if order in whole]
+    year_first = len(orders) > 1 and "ymd" in whole and dates.short.any()
+    if year_first and labels.in_order(whole["ymd"]) and not any(map(labels.in_order, readings)):
+        row, cell = labels.first(dates.short)
+        reason = f"holds '{cell}' in row {row}, which may have the year first."
+        mend = "Set its type to 'date_ymd' in read.types if so, or else to 'date_dmy' or 'date_mdy'."
+        return _unread(labels, [whole["ymd"]], Fault(f"{reason} {mend}", row, fatal=bool(readings)))
+    if len(readings) > 1 and (differing := readings[0] != readings[1]).any():
         row, cell = labels.first(differing)
         reason = f"holds '{cell}' in row {row}, which may have the day or the month first."
-        return labels.faulty(f"{reason} Set its type to 'date_dmy' or 'date_mdy' in read.types.", row, fatal=True)
-    if whole:
-        return Column("date", labels.spread(whole[0]))
-    fitting = max((~np.isnan(days) for days in readings.values()), key=np.count_nonzero)
+        types = (
+            "'date_dmy', 'date_mdy' or, for the year first, 'date_ymd'" if year_first else "'date_dmy' or 'date_mdy'"
+        )
+        mend = f"Set its type to {types} in read.types."
+        return _unread(labels, readings, Fault(f"{reason} {mend}", row, fatal=True))
+    if readings:
+        return _stamps(labels, readings[0], dates.offsets)
+    fitting = max((~np.isnan(dates.days[order]) for order in orders), key=np.count_nonzero)
     if rules.wanted:
         return _not_as_declared(labels, fitting, "a date")
+    if year_first:
+        row, cell = labels.first(dates.short)
+        reason = f"holds '{cell}' in row {row}, which is a date only with the year first."
+        return labels.faulty(f"{reason} Set its type to 'date_ymd' or 'text' in read.types.", row, fatal=False)
     return _mixed(labels, fitting, "dates", rules) if fitting.any() else labels.text
+
+
+def _unread(labels: _Labels, readings: list[Floats], fault: Fault) -> Column:
+    """Dates that wait for their order to be declared. Even so, they may show that the rows run backwards."""
+    backwards = all((np.diff(labels.as_they_appear(days)) < 0).any() for days in readings)
+    return Column("text", labels.text.values, labels.text.labels, fault, traits=Traits(backwards=backwards))
+
+
+def _stamps(labels: _Labels, days: Floats, offsets: Floats) -> Column:
+    zoned = ~np.isnan(offsets)
+    if not zoned.any():
+        return Column("date", labels.spread(days))
+    if not zoned.all() and np.ptp(offsets[zoned]):
+        row, cell = labels.first(~zoned)
+        reason = f"holds '{cell}' in row {row}, which has no offset from UTC, beside times that have several."
+        return labels.faulty(f"{reason} Give every time its offset.", row, fatal=True)
+    return Column.zoned(labels.spread(days), labels.spread(np.where(zoned, offsets, offsets[zoned][0])))
 
 
 def _mixed(labels: _Labels, fitting: Bools, kind: str, rules: Rules) -> Column:
@@ -208,9 +308,16 @@ def _mixed(labels: _Labels, fitting: Bools, kind: str, rules: Rules) -> Column:
     if cell == rules.name:
         reason = f"has the header repeated in row {row}. Delete that row, or list the column names in read.missing."
         return labels.faulty(reason, row, fatal=False)
-    mend = "Correct that cell, list it in read.missing, or put the column in C() to get dummies."
-    if row == 1:
-        mend += " If that row is a second header or gives units, delete it or set read.header_row."
+    mend = (
+        "Correct that cell, or list it in read.missing if it marks a gap. If the column is a category, put it in C()."
+    )
+    sides = labels.spread(fitting)
+    above = int(np.argmax(sides == 1))
+    if row <= above <= len(rules.top_rows) and not (sides[above:] == 0).any():
+        skipped = rules.top_rows[above - 1]
+        mend = f"If that row gives units or is a second header, set read.skip_rows to {skipped}. If not: {mend}"
+    elif kind == "numbers" and not rules.drop_flags and matching(labels.cells, _FLAGGED).any():
+        mend = f"If letters after a number and a space are flags, set read.flags to 'drop'. If not: {mend}"
     return labels.faulty(f"mixes {kind} and words: row {row} holds '{cell}'. {mend}", row, fatal=False)
 
 

@@ -1,20 +1,24 @@
-"""Files whose columns have types: Parquet, Arrow and Stata."""
+"""Files whose columns have types: Parquet and Arrow."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.ipc
 import pyarrow.parquet
 
+from estimators.data.column import Column
+from estimators.data.frames import as_category, ranked, series_column
+from service.data.cells import Rules
 from service.data.grid import distinct_names
 from service.data.limits import check_shape, check_unpacked, reserve
-from service.data.raw import Cells, Content, Format, RawTable, Reading, damaged
-from service.data.values import unusable
+from service.data.raw import Cells, Content, Format, RawTable, Reading, SelfTyping, damaged, without_codes
+from service.data.values import arrow_column, unusable
 from service.settings import Settings
 
 ARROW_FILE, ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
@@ -23,11 +27,52 @@ _FAILURES = (pa.ArrowException, OSError, ValueError)
 _FRAMES = (0x184D2204, 0xFD2FB528)
 
 
+@dataclass(frozen=True, slots=True)
+class _Category(SelfTyping):
+    """Cells that the file declares a category, which is text even if it looks like numbers."""
+
+    cells: pa.ChunkedArray
+    ordered: bool
+
+    def column(self, rules: Rules) -> Column:
+        kind = self.cells.type
+        coded = pa.types.is_dictionary(kind)
+        if rules.wanted is not None:
+            return arrow_column(self.cells, rules)
+        if pa.types.is_primitive(kind.value_type if coded else kind):
+            return as_category(without_codes(arrow_column(self.cells, rules), rules.missing))
+        column = arrow_column(self.cells, replace(rules, wanted="text"))
+        if not (self.ordered and coded and self.cells.num_chunks):
+            return column
+        return ranked(column, [str(label).strip() for label in self.cells.chunk(0).dictionary.to_pylist()])
+
+
+@dataclass(frozen=True, slots=True)
+class _Periods(SelfTyping):
+    """pandas writes a Period as its count from 1970, with the frequency beside it."""
+
+    cells: pa.ChunkedArray
+    frequency: bytes
+
+    def column(self, rules: Rules) -> Column:
+        try:
+            chunks = [getattr(chunk, "storage", chunk) for chunk in self.cells.chunks]
+            ordinals = pa.chunked_array(chunks, pa.int64()).fill_null(pd.NaT.value).to_numpy()
+            periods = pd.PeriodIndex.from_ordinals(ordinals, freq=msgspec.json.decode(self.frequency)["freq"])
+            if rules.wanted in (None, "date"):
+                return series_column(pd.Series(periods))
+            names = [None if pd.isna(period) else str(period) for period in periods]
+        except (*_FAILURES, TypeError, LookupError, OverflowError):
+            return unusable(len(self.cells), "holds periods that cannot be read. Convert it to dates or text.")
+        return arrow_column(pa.chunked_array([names], pa.string()), rules)
+
+
 def read_parquet(content: Content, settings: Settings) -> RawTable:
     """A column is unpacked only when it is used."""
     source = pa.py_buffer(content)
     try:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(source))
+        categories = _pandas_categories(file.schema_arrow)
         about, fields = file.metadata, list(file.schema_arrow)
         groups = [about.row_group(index) for index in range(about.num_row_groups)]
         rows = max(sum(group.num_rows for group in groups), 0)
@@ -44,17 +89,44 @@ def read_parquet(content: Content, settings: Settings) -> RawTable:
             return unusable(rows, "holds lists or records. Convert it to numbers, booleans, dates or text.")
         try:
             # Text stays a dictionary: spelt out, a small file could fill the memory.
-            reader = pyarrow.parquet.ParquetFile(pa.BufferReader(source), metadata=about, read_dictionary=[field.name])
+            reader = pyarrow.parquet.ParquetFile(
+                pa.BufferReader(source),
+                metadata=about,
+                read_dictionary=[field.name],
+                # In nanoseconds, Spark's 9999-12-31 wraps round to 1816.
+                coerce_int96_timestamp_unit="ms",
+            )
             cells = reader.reader.read_column(position)
             cells.validate(full=True)
         except _FAILURES as error:
             raise damaged("Parquet", error) from None
         if len(cells) != rows:
             raise damaged("Parquet", f"column '{field.name[:80]}' has {len(cells)} of {rows} rows")
-        return cells
+        return _described(cells, field, categories)
 
     columns = [(field.name, partial(read, position)) for position, field in enumerate(fields)]
     return _table([*columns, *counters], rows, "parquet", fields)
+
+
+def _pandas_categories(schema: pa.Schema) -> set[str]:
+    """Parquet keeps a category of numbers as plain numbers, and only pandas' note says what they were."""
+    with suppress(ValueError, TypeError, LookupError):
+        return {
+            entry["field_name"] for entry in schema.pandas_metadata["columns"] if entry["pandas_type"] == "categorical"
+        }
+    return set()
+
+
+def _described(cells: pa.ChunkedArray, field: pa.Field, categories: Container[str] = ()) -> Cells:
+    """The cells, with what their field says of them."""
+    about = field.metadata or {}
+    if about.get(b"ARROW:extension:name") == b"pandas.period":
+        return _Periods(cells, about.get(b"ARROW:extension:metadata", b""))
+    if getattr(field.type, "extension_name", None) == "pandas.period":
+        return _Periods(cells, field.type.__arrow_ext_serialize__())
+    if pa.types.is_dictionary(field.type):
+        return _Category(cells, field.type.ordered)
+    return _Category(cells, ordered=False) if field.name in categories else cells
 
 
 def _named_ranges(schema: pa.Schema, rows: int) -> list[tuple[str, Cells]]:
@@ -76,7 +148,8 @@ def read_arrow(content: Content, settings: Settings) -> RawTable:
         table = opened(pa.py_buffer(content)).read_all()
         check_shape(table.num_rows, table.num_columns, settings)
         table.validate(full=True)
-        return _table(list(zip(table.column_names, table.columns, strict=True)), table.num_rows, "arrow", table.schema)
+        columns = [(field.name, _described(table.column(place), field)) for place, field in enumerate(table.schema)]
+        return _table([*columns, *_named_ranges(table.schema, table.num_rows)], table.num_rows, "arrow", table.schema)
     except _FAILURES as error:
         raise damaged("Arrow", error) from None
 
@@ -90,36 +163,6 @@ def _declared_size(content: Content) -> int:
     return sum(length for length in lengths.tolist() if length < len(content) << 16)
 
 
-def is_stata(content: Content) -> bool:
-    """Releases before 13 start with their number, their byte order and a 1."""
-    old = len(content) > 3 and 102 <= content[0] <= 115 and content[1] <= 2 and content[2] == 1
-    return old or content.startswith(b"<stata_dta>")
-
-
-def read_stata(content: Content, settings: Settings) -> RawTable:
-    """Labelled values stay numbers, as they are in Stata's own models."""
-
-    def read(**choices: Any) -> Any:
-        return pd.read_stata(pa.BufferReader(pa.py_buffer(content)), convert_categoricals=False, **choices)
-
-    try:
-        frame = read()
-        dates = [name for name in frame.columns if frame[name].dtype.kind == "M"]
-        for name, numbers in read(columns=dates, convert_dates=False).items() if dates else ():
-            # A yearly date is the year itself, and is of more use as that number.
-            if (frame[name].dt.year == numbers)[numbers.notna()].all():
-                frame[name] = numbers
-        columns = [(str(name), pa.chunked_array([pa.array(frame[name], from_pandas=True)])) for name in frame.columns]
-    # pandas has no one error for a damaged file.
-    except Exception as error:
-        raise damaged("Stata data", error) from None
-    if content.startswith(b"<") and not content[-64:].rstrip().endswith(b"</stata_dta>"):
-        raise damaged("Stata data", "its end is missing")
-    check_shape(len(frame), len(columns), settings)
-    return _table(columns, len(frame), "stata")
-
-
-def _table(columns: list[tuple[str, Cells]], rows: int, kind: Format, fields: Iterable[pa.Field] = ()) -> RawTable:
-    coded = [field for field in fields if pa.types.is_dictionary(field.type)]
-    categories = {field.name for field in coded if not pa.types.is_primitive(field.type.value_type)}
-    return RawTable(distinct_names(columns, rows), rows, Reading(format=kind), categories=categories)
+def _table(columns: list[tuple[str, Cells]], rows: int, kind: Format, fields: Iterable[pa.Field]) -> RawTable:
+    numeric = {field.name for field in fields if pa.types.is_floating(field.type)}
+    return RawTable(distinct_names(columns, rows), rows, Reading(format=kind), numeric=numeric)

@@ -1,23 +1,22 @@
 """Dates, from cells of text in their usual spellings."""
 
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.data.column import MILLISECONDS_A_DAY
+from estimators.data.periods import FIRST_SHORT_YEAR, MONTH_NUMBERS
 
-Order: TypeAlias = Literal["dmy", "mdy"]
+Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {form: number for number, name in enumerate(_NAMES.split(), 1) for form in (name, name[:3])} | {"sept": 9}
 _NAME, _DAY, _YEAR = r"(?P<name>[a-z]{3,9})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
-# The time zone is dropped: a time is what the clock on the wall showed.
 _CLOCK = (
     r"(?:(?:t|,? +|:)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?P<zone>z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>[01]\d)(?::?(?P<ahead_minutes>[0-5]\d))?)?)?"
 )
 _SPELLINGS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
@@ -34,38 +33,84 @@ _DATE_LIKE = (
     r"^(\d{1,4}[-/.] ?\d\d?[-/.] ?\d|\d\d/\d{4}|"
     r"(\d\d?[-/. a-z]{0,3})?(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))"
 )
-# A year of two digits lies in the century that starts here.
-FIRST_SHORT_YEAR = 1940
+# Spreadsheets count days from the end of 1899, and take 1900 for a leap year.
+_SERIAL_EPOCH, _FIRST_TRUE_SERIAL = -25_569, 61
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_897
 
 
-def read_dates(cells: pa.Array) -> dict[Order, Floats]:
-    """Days since 1970 under each order of day and month, with NaN where a cell is then no date."""
-    days: dict[Order, Floats] = {"dmy": np.full(len(cells), np.nan), "mdy": np.full(len(cells), np.nan)}
+@dataclass(frozen=True, slots=True)
+class Dates:
+    """`days` since 1970 by the wall clock, under each order of the parts, and NaN where a cell is then no date.
+
+    `offsets` from UTC are in days, and NaN where a cell has none. `short` marks the cells of three two-digit parts.
+    """
+
+    days: dict[Order, Floats]
+    offsets: Floats
+    short: Bools
+
+
+def read_dates(cells: pa.Array) -> Dates:
+    days: dict[Order, Floats] = {order: np.full(len(cells), np.nan) for order in get_args(Order)}
+    offsets = np.full(len(cells), np.nan)
     lowered = pc.ascii_lower(cells)
     pending = np.flatnonzero(pc.match_substring_regex(lowered, _DATE_LIKE).to_numpy(zero_copy_only=False))
+    short = np.zeros(len(cells), dtype=bool)
     for spelling in _SPELLINGS:
         if pending.size == 0:
             break
         found = pc.extract_regex(lowered.take(pending), f"^{spelling}{_CLOCK}$")
         matched = found.is_valid().to_numpy(zero_copy_only=False)
         if matched.any():
-            parts = dict(zip(found.type.names, found.drop_null().flatten(), strict=True))
-            days["dmy"][pending[matched]], days["mdy"][pending[matched]] = _both_readings(parts)
+            rows, parts = pending[matched], dict(zip(found.type.names, found.drop_null().flatten(), strict=True))
+            short[rows], offsets[rows] = _are_short(parts), _offsets(parts)
+            for order, reading in _readings(parts, short[rows]).items():
+                days[order][rows] = reading
         pending = pending[~matched]
-    return days
+    return Dates(days, offsets, short)
 
 
-def _both_readings(parts: dict[str, pa.Array]) -> tuple[Floats, Floats]:
+def counted_dates(counts: Floats, *, serial: bool) -> Floats:
+    """Days since 1970, from a spreadsheet's serial numbers or from milliseconds. NaN outside the years 1 to 9999."""
+    days = counts + _SERIAL_EPOCH + (counts < _FIRST_TRUE_SERIAL) if serial else counts / MILLISECONDS_A_DAY
+    days = np.where((days >= _FIRST_DAY) & (days < _LAST_DAY), days, np.nan)
+    # A serial number has too few digits for a millisecond.
+    return np.rint(days * 86_400) / 86_400 if serial else days
+
+
+def _readings(parts: dict[str, pa.Array], short: Bools) -> dict[Order, Floats]:
     year, time = _years(parts["year"]), _time_of_day(parts)
     if "first" in parts:
         first, other = _numbers(parts["first"]), _numbers(parts["other"])
-        return _days(year, other, first) + time, _days(year, first, other) + time
-    if "name" in parts:
-        month = np.array([*_MONTHS.values(), 0])[pc.index_in(parts["name"], pa.array(_MONTHS)).fill_null(-1).to_numpy()]
+        day_first, month_first = _days(year, other, first), _days(year, first, other)
     else:
-        month = _numbers(parts["month"])
-    days = _days(year, month, _numbers(parts["day"]) if "day" in parts else np.ones(len(year))) + time
-    return days, days
+        if "name" in parts:
+            named = pc.index_in(parts["name"], pa.array(MONTH_NUMBERS)).fill_null(-1).to_numpy()
+            other = np.array([*MONTH_NUMBERS.values(), 0])[named]
+        else:
+            other = _numbers(parts["month"])
+        day_first = month_first = _days(year, other, _numbers(parts["day"]) if "day" in parts else np.ones(len(year)))
+    year_first = np.full(len(year), np.nan) if "first" in parts else day_first
+    if short.any():
+        swapped = _days(_years(parts.get("first", parts.get("day"))), other, _numbers(parts["year"]))
+        year_first = np.where(short, swapped, year_first)
+    return {"dmy": day_first + time, "mdy": month_first + time, "ymd": year_first + time}
+
+
+def _are_short(parts: dict[str, pa.Array]) -> Bools:
+    first = parts.get("first", parts.get("day"))
+    if first is None or "name" in parts:
+        return np.zeros(len(parts["year"]), dtype=bool)
+    return (pc.binary_length(first).to_numpy() == 2) & (pc.binary_length(parts["year"]).to_numpy() == 2)
+
+
+def _offsets(parts: dict[str, pa.Array]) -> Floats:
+    zoned = (pc.binary_length(parts["zone"]).to_numpy() + pc.binary_length(parts["sign"]).to_numpy()) > 0
+    if not zoned.any():
+        return np.full(len(zoned), np.nan)
+    minutes = 60 * _numbers(parts["ahead"]) + _numbers(parts["ahead_minutes"])
+    behind = pc.equal(parts["sign"], "-").to_numpy(zero_copy_only=False)
+    return np.where(zoned, np.where(behind, -minutes, minutes) / 1440, np.nan)
 
 
 def _years(cells: pa.Array) -> Floats:

@@ -4,19 +4,24 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from estimators.errors import InvalidData, LimitExceeded
 from estimators.runtime.budget import check_deadline
+from service.data.aligned import aligned_as_tabs
+from service.data.body import grid_table
 from service.data.cells import MARKERS
-from service.data.grid import SAMPLED_ROWS, find_header, grid_table, is_word
-from service.data.limits import check_shape
+from service.data.grid import SAMPLED_ROWS, find_header, is_word
+from service.data.limits import check_shape, check_unpacked
 from service.data.raw import Content, RawTable, Reading, damaged
+from service.data.text_arrays import empty_lines
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
@@ -25,10 +30,10 @@ _SEPARATORS = "\t;|,"
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[\t,; ]*(?:\r\n?|\n)', re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED_GAP = re.compile(rb'[\r\n]""(?![^\r\n])')
 _SAMPLED_BYTES, _MOST_SAMPLED_ROWS = 2**21, 20_000
 _BLOCK = 2**20
-# Each blank row of the wrong width calls back into Python, where no deadline reaches it.
-_MOST_SKIPPED = 100_000
+_SPARE_LINES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,30 +53,58 @@ class _Sample:
         return slice(self.ends[row - 1] if row else 0, self.ends[row])
 
 
-def read_delimited(text: Content, options: ReadOptions, settings: Settings) -> RawTable:
+class _BlankRow(Exception):
+    """A row holds nothing but spaces or separators, and has too few or too many cells."""
+
+
+def read_delimited(text: Content, options: ReadOptions, settings: Settings, keep_empty: bool = False) -> RawTable:
     if options.footer_rows:
         text = text[: _footer_start(text, options.footer_rows)]
     sample = _choose_separator(text, options)
+    shown = sample.separator
+    spaced = shown == " " or (options.separator is None and sample.usual_width()[0] <= 1)
+    if spaced and (aligned := aligned_as_tabs(text)) is not None:
+        text, sample, shown = aligned, _sample(aligned, "\t", options), " "
+    if options.last_row is not None:
+        text = text[: _row_end(text, sample.separator, options.last_row)]
+        sample = _sample(text, sample.separator, options)
     if _pads_quotes(text, sample):
         padding = rb'("(?:[^"]|"")*+")|(?<=%s) +' % re.escape(sample.separator.encode())
         text = re.sub(padding, rb"\1", text)
         sample = _sample(text, sample.separator, options)
     header = _header(text, sample, options)
+    if options.skip_rows:
+        # They become empty rows, so that they may be ragged, and later rows keep their numbers.
+        end = _row_end(text, sample.separator, header + 1 + options.skip_rows)
+        ending = text[sample.span(header)][-2:].lstrip(bytes(range(14, 256)) + b"\t")
+        text = b"".join((text[: sample.ends[header]], ending * options.skip_rows, text[end:]))
+        sample = _sample(text, sample.separator, options)
     check_shape(0, len(sample.rows[header]), settings)
     _check_lines(text, sample.ends[header], settings)
     quotes_text = _quotes_text(text, sample, header)
     names = _column_names(text, sample, header)
-    columns = _split(text, sample, header, len(names), quotes_text)
-    check_shape(len(columns[0]), len(names), settings)
-    reading = Reading(format="csv", separator=sample.separator, header_row=header + 1)
-    table = grid_table(names, columns, options, reading)
+    # In a table of one column, "" is a missing value, and Arrow cannot tell it from an empty line that it keeps.
+    quoted_gaps = len(names) == 1 and not keep_empty and _QUOTED_GAP.search(text) is not None
+    if not quoted_gaps:
+        check_unpacked(empty_lines(np.frombuffer(text, np.uint8)) * len(names) * 4, settings)
+    try:
+        columns = _split(text, sample, header, len(names), quotes_text, quoted_gaps)
+    except _BlankRow:
+        blank = rb'(?<=[\r\n])(?:[ \t\x1a%s]|"")++(?![^\r\n])' % re.escape(sample.separator.encode())
+        start = sample.ends[header]
+        text = text[: start - 1] + re.sub(blank, b"", text[start - 1 :])
+        columns = _split(text, sample, header, len(names), quotes_text, quoted_gaps)
+    reading = Reading(format="csv", separator=shown, header_row=header + 1)
+    empty = pc.utf8_is_space(columns[0]).fill_null(False).to_numpy() if quoted_gaps else None
+    table = grid_table(names, columns, options, reading, keep_empty=keep_empty, empty=empty)
+    check_shape(table.rows, len(names), settings)
     table.markers = "text" if quotes_text else "ambiguous"
     return table
 
 
 def _check_lines(text: Content, start: int, settings: Settings) -> None:
     """Refuse far too many rows before they are split. Blank lines and cells of several lines get the benefit."""
-    most, lines = 2 * settings.max_rows + _MOST_SKIPPED, 0
+    most, lines = 2 * settings.max_rows + _SPARE_LINES, 0
     for low in range(start, len(text), 16 * _BLOCK) if len(text) > 2 * most else ():
         lines += _lines(text, low, low + 16 * _BLOCK)
         if lines > most:
@@ -80,31 +113,45 @@ def _check_lines(text: Content, start: int, settings: Settings) -> None:
             )
 
 
-def _sample(text: Content, separator: str, options: ReadOptions) -> _Sample:
-    sample, end = _Sample(separator, [], []), 0
+def _rows(text: Content, separator: str, stop: int) -> Iterator[tuple[list[str], int]]:
+    """Each row that ends before the byte `stop`, trimmed, and the byte at which it ends."""
+    end = 0
     if declared := _SEPARATOR_LINE.match(text):
-        sample.rows.append([])
-        sample.ends.append(end := declared.end())
+        end = declared.end()
+        yield [], end
 
     def lines() -> Iterator[str]:
         nonlocal end
-        for line in _LINE.finditer(text, end, _SAMPLED_BYTES):
-            if line.end() < _SAMPLED_BYTES or not sample.rows:
+        for line in _LINE.finditer(text, end, stop):
+            if line.end() < stop or end == 0:
                 end = line.end()
                 yield line[0].decode(errors="replace")
 
-    filled = 0
-    try:
+    # A very long cell ends the rows. If it is a quote that never closes, splitting the file will tell.
+    with suppress(csv.Error):
         for row in csv.reader(lines(), delimiter=separator, skipinitialspace=separator != " "):
-            sample.rows.append(cells := [cell.strip() for cell in row])
-            sample.ends.append(end)
-            filled += any(cells) and len(sample.rows) >= (options.header_row or 0)
-            if filled == SAMPLED_ROWS or len(sample.rows) == _MOST_SAMPLED_ROWS:
-                break
-    except csv.Error:
-        # A very long cell ends the sample. If it is a quote that never closes, splitting the file will tell.
-        pass
+            yield [cell.strip() for cell in row], end
+
+
+def _sample(text: Content, separator: str, options: ReadOptions) -> _Sample:
+    sample, filled = _Sample(separator, [], []), 0
+    for cells, end in _rows(text, separator, _SAMPLED_BYTES):
+        sample.rows.append(cells)
+        sample.ends.append(end)
+        filled += any(cells) and len(sample.rows) >= (options.header_row or 0)
+        if filled == SAMPLED_ROWS or len(sample.rows) == _MOST_SAMPLED_ROWS:
+            break
     return sample
+
+
+def _row_end(text: Content, separator: str, row: int) -> int:
+    """The byte at which a row ends, counting rows from 1."""
+    for number, (_, end) in enumerate(_rows(text, separator, len(text) + 1), 1):
+        if number == row:
+            return end
+        if number % 10_000 == 0:
+            check_deadline()
+    return len(text)
 
 
 def _choose_separator(text: Content, options: ReadOptions) -> _Sample:
@@ -166,16 +213,15 @@ def _column_names(text: Content, sample: _Sample, header: int) -> list[str]:
     return names[:width] if 0 < width < len(names) and not any(names[width:]) else names
 
 
-def _split(text: Content, sample: _Sample, header: int, width: int, quotes_text: bool) -> list[pa.ChunkedArray]:
+def _split(
+    text: Content, sample: _Sample, header: int, width: int, quotes_text: bool, skip_empty: bool
+) -> list[pa.ChunkedArray]:
     """Every cell as text, but for the bare markers of a file that quotes its text, which are null."""
-    start, ragged, skipped = sample.ends[header], [], count()
+    start, ragged = sample.ends[header], []
     if not re.compile(rb"[^\r\n]").search(text, start):
         return [pa.chunked_array([], pa.string())] * width
 
     def judge(row: Any) -> str:
-        blank = not row.text.replace(sample.separator, "").replace('""', "").strip(" \t\x1a")
-        if blank and next(skipped) < _MOST_SKIPPED:
-            return "skip"
         ragged.append(row)
         return "error"
 
@@ -188,7 +234,10 @@ def _split(text: Content, sample: _Sample, header: int, width: int, quotes_text:
                 column_names=names, block_size=min(max(_BLOCK, 256 * longest), 2**27), use_threads=len(text) > _BLOCK
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=sample.separator, newlines_in_values=has_quotes, invalid_row_handler=judge
+                delimiter=sample.separator,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=skip_empty,
+                invalid_row_handler=judge,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -199,8 +248,10 @@ def _split(text: Content, sample: _Sample, header: int, width: int, quotes_text:
             ),
         ).columns
     except pa.ArrowInvalid as error:
+        if any(not row.text.replace('""', "").strip(f" \t\x1a{sample.separator}") for row in ragged):
+            raise _BlankRow from None
         if ragged:
-            raise _ragged(text, start, ragged, width) from None
+            raise _ragged(text, sample.separator, start, ragged, width) from None
         raise _unclosed() if "straddl" in str(error) else damaged("CSV", error) from None
     last = (columns[-1][-1].as_py() or "") if has_quotes and len(columns[-1]) else None
     opened = f'"{last.replace(chr(34), 2 * chr(34))}'.encode() if last else None
@@ -230,7 +281,7 @@ def _refuse_stray_quote(text: Content, start: int, separator: str) -> None:
         )
 
 
-def _ragged(text: Content, start: int, rows: list[Any], width: int) -> InvalidData:
+def _ragged(text: Content, separator: str, start: int, rows: list[Any], width: int) -> InvalidData:
     # Blocks are split at once, so the rows come in any order, and without their numbers.
     def place(row: Any) -> int:
         line = re.compile(rb"[\r\n]%s(?![^\r\n])" % re.escape(row.text.encode()[:1000])).search(text, start - 1)
@@ -239,10 +290,18 @@ def _ragged(text: Content, start: int, rows: list[Any], width: int) -> InvalidDa
     row = min(rows, key=place)
     offset = place(row)
     line = _lines(text, 0, offset) + 1
+    last = line - 1
+    # Only quoted line ends make rows differ from lines, and counting rows is slow.
+    if text.find(b'"', 0, offset) >= 0:
+        last = sum(1 for _ in _rows(text, separator, offset + 1))
+    if offset == start:
+        mend = "If it gives units, set read.skip_rows to 1."
+    else:
+        mend = f"If the table ends above it, set read.last_row to {last}."
     return InvalidData(
         f"The rows are ragged: line {line} has {row.actual_columns} cells, and the header has {width} "
-        f"('{row.text[:80]}'). Mend that line, with quotes round any cell that holds the separator, or set "
-        "read.separator, read.header_row or, for notes at the end, read.footer_rows.",
+        f"('{row.text[:80]}'). {mend} If not, mend that line, with quotes round any cell that holds the separator, "
+        "or set read.separator or read.header_row.",
         row=line - _lines(text, 0, start),
     )
 

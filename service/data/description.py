@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from estimators.data.column import Column, Kind, Level
+from estimators.data.labels import group_fault
 from estimators.data.table import Table
 from service.data.raw import Reading
 
@@ -15,7 +16,8 @@ _PREVIEW_CHARACTERS = 200
 
 @dataclass(frozen=True, slots=True)
 class DatasetColumn:
-    """`missing` counts cells. `problem` is the error that a model would meet, if it used the column as a number."""
+    """`missing` counts cells. `problem` is the error that a model would meet, if it used the column as a number or
+    as a group."""
 
     name: str
     type: Kind
@@ -77,7 +79,8 @@ def preview(table: Table) -> list[dict[str, Level | None]]:
 
 def _describe(name: str, column: Column) -> DatasetColumn:
     missing = 0 if column.missing is None else int(np.count_nonzero(column.missing))
-    return DatasetColumn(name, column.kind, missing, column.fault.error(name).message if column.fault else None)
+    fault = column.fault or group_fault(column)
+    return DatasetColumn(name, column.kind, missing, fault.error(name).message if fault else None)
 
 
 def _cell(column: Column, value: float) -> Level | None:

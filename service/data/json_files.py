@@ -31,7 +31,7 @@ def read_json(text: Content, settings: Settings) -> RawTable:
             return _records(_decode(text, type=list[msgspec.Raw]), "json", settings)
         lines = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
         members = _decode(lines[0], type=dict[str, msgspec.Raw])
-        openings = {bytes(memoryview(member)[:1]) for member in members.values()}
+        openings = {bytes(memoryview(cells)[:1]) for cells in members.values()}
         if len(lines) > 1 or openings.isdisjoint((b"[", b"{")):
             return _records(lines, "json_lines", settings)
         if openings != {b"["}:

@@ -13,6 +13,7 @@ from estimators.errors import InvalidData
 from estimators.runtime.compiled import kernel
 from service.data.cells import Rules
 from service.data.numerals import has_long_integers
+from service.data.raw import SelfTyping
 from service.data.text_arrays import Bytes, nulled
 from service.data.values import list_column
 
@@ -23,7 +24,7 @@ _OutOffsets: TypeAlias = Annotated[NDArray[np.int32], types.Array(types.int32, 1
 _SHORTEST, _LONGEST = 2**14, 2**31 - 1
 
 
-class NumberList:
+class NumberList(SelfTyping):
     """A list of numbers and nulls that is known to be valid JSON, and stays text until its column is used."""
 
     def __init__(self, raw: msgspec.Raw, length: int) -> None:
@@ -32,6 +33,10 @@ class NumberList:
 
     def __len__(self) -> int:
         return self._length
+
+    @property
+    def numeric(self) -> bool:
+        return True
 
     def column(self, rules: Rules) -> Column:
         if rules.wanted in (None, "number"):

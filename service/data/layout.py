@@ -1,7 +1,8 @@
 """The file of a stored dataset.
 
 A fixed head; each column's float64 values, aligned so that they can be mapped; each column's labels as JSON; and a
-directory, in JSON, that locates them and describes the dataset.
+directory, in JSON, that locates them and describes the dataset. Format 2 adds each column's traits and offsets from
+UTC to the directory; a column of format 1 has the defaults.
 """
 
 import mmap
@@ -12,15 +13,16 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from estimators.data.column import Column, Fault, Kind
+from estimators.data.column import PLAIN, Column, Fault, Kind, Traits
 from estimators.data.table import Table
 from service.errors import Conflict
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"ESTIMAND"
 # Magic, format version, time of expiry (infinite for never), and where the directory starts.
 _HEAD = struct.Struct("<8sQdQ")
 _ALIGNMENT = 64
+_UPLOAD_AGAIN = "A stored dataset is read once, so upload its file again with that option."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,8 @@ class _Entry(msgspec.Struct):
     values: int
     labels: tuple[int, int] | None
     fault: Fault | None
+    traits: Traits = PLAIN
+    offsets: int | None = None
 
 
 class _Directory(msgspec.Struct):
@@ -56,7 +60,8 @@ def write_dataset(file: BinaryIO, table: Table, description: dict[str, Any], exp
         column = table.stored(name)
         start, _ = append(np.ascontiguousarray(column.values, "<f8").data)
         labels = None if column.labels is None else append(msgspec.json.encode(column.labels))
-        entries.append(_Entry(name, column.kind, start, labels, column.fault))
+        offsets = None if column.offsets is None else append(np.ascontiguousarray(column.offsets, "<f8").data)[0]
+        entries.append(_Entry(name, column.kind, start, labels, column.fault, column.traits, offsets))
     directory, _ = append(msgspec.json.encode(_Directory(table.rows, entries, description)))
     file.seek(0)
     file.write(_HEAD.pack(_MAGIC, VERSION, expires, directory))
@@ -66,9 +71,9 @@ def read_head(file: BinaryIO) -> Head:
     magic, version, expires, directory = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
     if magic != _MAGIC:
         raise _damaged()
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise Conflict(
-            f"The dataset is stored in format {version}, and this server reads format {VERSION}. "
+            f"The dataset is stored in format {version}, and this server reads formats 1 to {VERSION}. "
             "Use the version of Estimand that stored it, or upload it again."
         )
     return Head(expires, directory)
@@ -87,9 +92,14 @@ def map_table(file: BinaryIO, head: Head) -> Table:
     def load(name: str) -> Column:
         entry = entries[name]
         labels = None if entry.labels is None else msgspec.json.decode(pages[slice(*entry.labels)])
-        return Column(entry.kind, np.frombuffer(pages, "<f8", directory.rows, entry.values), labels, entry.fault)
+        values = np.frombuffer(pages, "<f8", directory.rows, entry.values)
+        offsets = None if entry.offsets is None else np.frombuffer(pages, "<f8", directory.rows, entry.offsets)
+        return Column(entry.kind, values, labels, entry.fault, traits=entry.traits, offsets=offsets)
 
-    return Table(entries, load, directory.rows)
+    def is_numeric(name: str) -> bool:
+        return entries[name].kind in ("number", "boolean")
+
+    return Table(entries, load, directory.rows, is_numeric=is_numeric, rereading=_UPLOAD_AGAIN)
 
 
 def _read_directory(file: BinaryIO, head: Head) -> _Directory:

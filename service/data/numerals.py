@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from estimators.arrays import Bools, Floats
 from estimators.data.column import LARGEST_EXACT_INTEGER, Column
-from estimators.runtime.compiled import kernel
+from estimators.runtime.compiled import In1, OutBools, kernel
 from estimators.runtime.threads import parallel_map
 from service.data.text_arrays import Bytes, Offsets, buffers
 
@@ -22,6 +22,7 @@ _CURRENCIES = "$€£¥₹₩₽₺₪"
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
 _PROBE = 4
+_NO_CELLS, _UNEVEN = -1, -2
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -41,10 +42,14 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 @dataclass(frozen=True, slots=True)
 class Plain:
-    """A column of bare numbers. `doubtful`: its mark could as well separate thousands, as in 1.234 throughout."""
+    """A column of bare numbers. `doubtful`: its mark could as well separate thousands, as in 1.234 throughout.
+
+    `unusual` marks the cells that may be a second spelling of some value, if any can be.
+    """
 
     column: Column
     doubtful: bool
+    unusual: Bools | None
 
 
 def matching(cells: Any, pattern: str) -> Bools:
@@ -55,11 +60,13 @@ def plain_numbers(cells: pa.ChunkedArray, mark: Mark) -> Plain | None:
     """None unless every cell is a bare number with no leading zero. There must be some cell."""
     values, chunks = np.empty(len(cells)), [chunk for chunk in cells.chunks if len(chunk)]
     starts = list(accumulate(map(len, chunks), initial=0))
+    unusual = np.zeros(len(cells), dtype=bool)
 
-    def read(index: int) -> tuple[bool, bool, bool]:
-        pointed = _pointed(chunks[index], mark)
-        values[starts[index] : starts[index + 1]] = pointed.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return _spellings(*buffers(pointed))
+    def read(index: int) -> tuple[bool, bool, bool, int]:
+        pointed, rows = _pointed(chunks[index], mark), slice(starts[index], starts[index + 1])
+        values[rows] = pointed.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        offsets, text = buffers(pointed)
+        return *_spellings(offsets, text), _mark_unusual(offsets, text, values[rows], unusual[rows])
 
     try:
         # A cast that fails still visits every cell, and slowly, so the first few are tried alone.
@@ -68,8 +75,12 @@ def plain_numbers(cells: pa.ChunkedArray, mark: Mark) -> Plain | None:
         spellings = parallel_map(read, range(len(chunks)), len(cells))
     except ValueError:
         return None
-    padded, grouped, ungrouped = map(any, zip(*spellings, strict=True))
-    return None if padded else Plain(number_column(values, cells), grouped and not ungrouped)
+    padded, grouped, ungrouped, decimals = zip(*spellings, strict=True)
+    if any(padded):
+        return None
+    # With one number of decimals throughout, no value has two spellings.
+    fixed = len(set(decimals) - {_NO_CELLS}) == 1 and _UNEVEN not in decimals
+    return Plain(number_column(values, cells), any(grouped) and not any(ungrouped), None if fixed else unusual)
 
 
 def has_long_integers(column: Column) -> bool:
@@ -159,3 +170,30 @@ def _spellings(offsets: Offsets, text: Bytes) -> tuple[bool, bool, bool]:
                     else:
                         ungrouped = True
     return padded, grouped, ungrouped
+
+
+@kernel
+def _mark_unusual(offsets: Offsets, text: Bytes, values: In1, unusual: OutBools) -> int:
+    """Marks the numerals that are not the shortest spelling of their value: 2.50, 2., .5, +2 and 2e3.
+
+    Returns the number of decimals, if all have the same. Only the ends of most cells are read.
+    """
+    plus, minus, point, zero, nine = 43, 45, 46, 48, 57
+    decimals = _NO_CELLS
+    for cell in range(len(values)):
+        start, stop = np.int64(offsets[cell]), np.int64(offsets[cell + 1])
+        if np.isnan(values[cell]):
+            continue
+        first, last = text[start + (text[start] == minus)], text[stop - 1]
+        odd = (first == plus) | (first == point) | (last == point)
+        for back in range(2, 6):
+            odd |= text[max(stop - back, start)] > nine
+        if last == zero or decimals != _UNEVEN:
+            place = start
+            while place < stop and text[place] != point:
+                place += 1
+            own = int(stop - place - 1) if place < stop else 0
+            decimals = own if not odd and decimals in (_NO_CELLS, own) else _UNEVEN
+            odd |= (last == zero) & (own > 0)
+        unusual[cell] = odd
+    return decimals

@@ -1,32 +1,48 @@
 """A table as a reader hands it over, and its way through the typing rules."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from estimators.data.column import Column, level_text
+from estimators.data.column import Column, Level, level_text
+from estimators.data.labels import folded
 from estimators.data.table import Table
 from estimators.errors import InvalidData
 from service.data.cells import MarkersInText, Rules
-from service.data.json_numbers import NumberList
+from service.data.dates import counted_dates
 from service.data.limits import reserve_peak
 from service.data.numerals import Mark, marks_shown
 from service.data.text_arrays import trimmed
-from service.data.values import arrow_column, list_column
-from service.schemas.reading import ReadOptions
+from service.data.values import arrow_column, list_column, unusable
+from service.schemas.reading import CellType, ReadOptions
 
 Content: TypeAlias = bytes | bytearray
-# Values, an Arrow array, a finished column, or a function that fetches one of these.
+# Values, an Arrow array, cells that type themselves, a finished column, or a function that fetches one of these.
 Cells: TypeAlias = Any
-Format: TypeAlias = Literal["csv", "excel", "stata", "parquet", "arrow", "json", "json_lines"]
+Format: TypeAlias = Literal["csv", "excel", "stata", "spss", "sas", "parquet", "arrow", "json", "json_lines"]
 
-_READERS: dict[type, Callable[[Any, Rules], Column]] = {list: list_column, NumberList: NumberList.column}
+# Formats in which people type the cells, and formats that declare which columns are text.
+_TYPED_BY_HAND, _DECLARING = ("csv", "excel"), ("parquet", "arrow", "stata", "spss", "sas")
 NO_OPTIONS = ReadOptions.model_construct()
-_SAMPLED_CELLS = 20_000
+_SAMPLED_CELLS, _PROBED_CELLS = 20_000, 8
+_NUMERAL = re.compile(r" *-?[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)? *")
 _MANY_CELLS = 4_000_000
+
+
+class SelfTyping(ABC):
+    """Cells that know more of themselves than a list or an Arrow array can hold."""
+
+    @property
+    def numeric(self) -> bool:
+        return False
+
+    @abstractmethod
+    def column(self, rules: Rules) -> Column: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +51,7 @@ class Reading:
 
     format: Format
     compression: str | None = None
+    member: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     separator: str | None = None
@@ -49,8 +66,9 @@ class RawTable:
     rows: int
     reading: Reading
     markers: MarkersInText = "text"
-    # Columns that the file declares to be categories, which are text even if they look like numbers.
-    categories: Container[str] = ()
+    top_rows: tuple[int, ...] = ()
+    # Columns that the file declares to be numbers, known without fetching them.
+    numeric: Container[str] = ()
     _heads: dict[str, Cells] = field(default_factory=dict)
     _marks: frozenset[Mark] | None = None
 
@@ -59,8 +77,6 @@ class RawTable:
 
         A column that is text in `like` is text here too: a few rows to predict at may hold only its numerals.
         """
-        markers = "text" if options.missing is not None else self.markers
-        missing = tuple(level_text(cell).strip() for cell in options.missing or ())
 
         def load(name: str) -> Column:
             if self.rows * len(self.columns) > _MANY_CELLS and self.reading.format == "csv":
@@ -72,15 +88,55 @@ class RawTable:
             if isinstance(cells, Column):
                 return cells
             self._heads[name] = self._head(cells)
-            kind = wanted.get(name) or ("text" if name in self.categories or _is_text_in(like, name) else None)
-            rules = Rules(name, kind, options.decimal, missing, markers, self.reading.separator, self.marks)
-            column = _READERS.get(type(cells), arrow_column)(cells, rules)
-            self.columns[name] = column = _without_codes(column, missing) if missing else column
+            kind: CellType | None = wanted.get(name) or ("text" if _is_text_in(like, name) else None)
+            missing = by_column.get(name) if isinstance(options.missing, dict) else options.missing
+            self.columns[name] = column = self._column(cells, self._rules(name, kind, missing, options), options)
             return column
 
-        table = Table(self.columns, load, self.rows)
-        wanted = {table.find(name): kind for name, kind in (options.types or {}).items()}
+        def is_numeric(name: str) -> bool:
+            return not wanted.get(name, "").startswith("date") and self._starts_with_number(name)
+
+        table: Table = Table(self.columns, load, self.rows, is_numeric=is_numeric)
+        wanted: dict[str | None, CellType] = {table.find(name): kind for name, kind in (options.types or {}).items()}
+        listed = options.missing.items() if isinstance(options.missing, dict) else ()
+        by_column = {table.find(name): cells for name, cells in listed}
         return table
+
+    def _rules(self, name: str, kind: CellType | None, missing: Sequence[Level] | None, options: ReadOptions) -> Rules:
+        return Rules(
+            name=name,
+            wanted=kind,
+            decimal=options.decimal,
+            missing=tuple(level_text(cell).strip() for cell in missing or ()),
+            markers=self.markers if missing is None else "text",
+            separator=self.reading.separator,
+            marks=self.marks,
+            workbook=self.reading.format == "excel",
+            declared=self.reading.format in _DECLARING,
+            drop_flags=options.flags == "drop",
+            top_rows=self.top_rows,
+        )
+
+    def _column(self, cells: Cells, rules: Rules, options: ReadOptions) -> Column:
+        counted = rules.wanted in ("date_serial", "date_epoch_ms")
+        column = _read(cells, replace(rules, wanted="number") if counted else rules)
+        column = without_codes(column, rules.missing) if rules.missing else column
+        if counted and column.kind == "number":
+            return _counted_dates(column, rules)
+        if column.kind != "text":
+            return column
+        if options.labels is None:
+            return column.knowing(case="ambiguous") if self.reading.format in _TYPED_BY_HAND else column
+        return folded(column) if options.labels == "fold" else column.knowing(case="exact")
+
+    def _starts_with_number(self, name: str) -> bool:
+        if name in self.numeric:
+            return True
+        cells = self._cells(name)
+        if isinstance(cells, Column | SelfTyping):
+            return cells.kind == "number" if isinstance(cells, Column) else cells.numeric
+        first = cells[:_PROBED_CELLS] if isinstance(cells, list) else cells[:_PROBED_CELLS].to_pylist()
+        return any(isinstance(cell, int | float) or (type(cell) is str and _NUMERAL.fullmatch(cell)) for cell in first)
 
     def reserve(self, columns: int) -> None:
         """Claim the memory of so many typed columns. For sparse records it is far more than the body suggests."""
@@ -102,24 +158,42 @@ class RawTable:
         return cells() if callable(cells) else cells
 
     def _head(self, cells: Cells) -> Cells:
-        textual = isinstance(cells, list) or (not isinstance(cells, NumberList) and cells.type == pa.string())
+        textual = isinstance(cells, list) or (not isinstance(cells, SelfTyping) and cells.type == pa.string())
         return cells[: max(_SAMPLED_CELLS // len(self.columns), 10)] if textual else []
+
+
+def _read(cells: Cells, rules: Rules) -> Column:
+    if isinstance(cells, SelfTyping):
+        return cells.column(rules)
+    return list_column(cells, rules) if isinstance(cells, list) else arrow_column(cells, rules)
+
+
+def _counted_dates(column: Column, rules: Rules) -> Column:
+    counts = column.numbers(rules.name)
+    days = counted_dates(counts, serial=rules.wanted == "date_serial")
+    if (lost := np.isnan(days) & ~np.isnan(counts)).any():
+        row = int(np.argmax(lost)) + 1
+        reason = (
+            f"holds {counts[row - 1]:g} in row {row}, which is no {rules.wanted}. Correct it, or change read.types."
+        )
+        return unusable(len(days), reason, row)
+    return Column("date", days) if rules.wanted == "date_serial" else Column.zoned(days, np.zeros(len(days)))
 
 
 def _is_text_in(table: Table | None, name: str) -> bool:
     return table is not None and (found := table.find(name)) is not None and table.stored(found).kind == "text"
 
 
-def _without_codes(column: Column, missing: tuple[str, ...]) -> Column:
+def without_codes(column: Column, missing: tuple[str, ...]) -> Column:
     """A missing code such as -99 also stands for the number, however that is written."""
     if column.kind != "number":
         return column
     codes = [float(text) for text in missing if text.removeprefix("-").replace(".", "", 1).isdecimal()]
     if column.labels is not None:
         codes = [position for position, label in enumerate(column.labels) if label in codes or str(label) in missing]
-    elif column.single_precision:
+    elif column.is_float32:
         codes += [float(np.float32(code)) for code in codes if abs(code) < 1e38]
-    return Column("number", np.where(np.isin(column.values, codes), np.nan, column.values), column.labels)
+    return column.holding(np.where(np.isin(column.values, codes), np.nan, column.values))
 
 
 def damaged(kind: str, error: object) -> InvalidData:

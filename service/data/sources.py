@@ -1,13 +1,15 @@
 """From any form of `data` to a table."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from fastapi import Request
 
 from estimators.data.table import Table
-from estimators.errors import InvalidRequest, UnknownColumn, blame, suggestion
+from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, blame, suggestion
 from service.access import owner_of
 from service.data.examples import example_table
 from service.data.files import Upload, read_file
@@ -19,7 +21,13 @@ from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
 # The formats that each of these options applies to. The others apply to all.
-_FORMATS = {"sheet": {"excel"}, "separator": {"csv"}, "header_row": {"csv", "excel"}, "footer_rows": {"csv", "excel"}}
+_FORMATS = {
+    "sheet": {"excel"},
+    "separator": {"csv"},
+    "member": {"zip"},
+    "encoding": {"csv", "json", "json_lines", "spss", "sas"},
+    **{option: {"csv", "excel"} for option in ("header_row", "footer_rows", "skip_rows", "last_row")},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,7 @@ class Sources:
 
     def tables(self, fields: Schema, like: Table | None = None) -> dict[str, Table]:
         """The tables in a request's `data` and `predict`. Text in `data`, or else in `like`, is text in `predict`."""
-        values, tables, sent = vars(fields), dict[str, Table](), []
+        values, tables, sent = vars(fields), dict[str, Table](), list[RawTable]()
         options = values.get("read") or NO_OPTIONS
         for name in ("data", "predict"):
             if name in values and (name == "data" or values[name] is not None):
@@ -40,16 +48,26 @@ class Sources:
                     if isinstance(values[name], str):
                         tables[name] = self._named(values[name])
                     else:
-                        sent.append(self.read(values[name], options))
+                        read = self.read if name == "data" else partial(self._read_new, beside_data=bool(sent))
+                        sent.append(read(values[name], options))
                         tables[name] = sent[-1].typed(options, like=tables.get("data", like))
         if options is not NO_OPTIONS:
             check_options(options, sent)
         return tables
 
-    def read(self, data: Any, options: ReadOptions) -> RawTable:
+    def read(self, data: Any, options: ReadOptions, *, keep_empty: bool = False) -> RawTable:
         if isinstance(data, Upload):
-            return read_file(data.content, options, self.settings)
+            return read_file(data.content, options, self.settings, keep_empty=keep_empty)
         return json_table(data, self.settings)
+
+    def _read_new(self, data: Any, options: ReadOptions, *, beside_data: bool) -> RawTable:
+        """Rows to predict at. The rows that are cut from `data` are cut from these only if they are refused whole."""
+        if beside_data and (options.skip_rows or options.last_row):
+            with suppress(InvalidData):
+                return self.read(
+                    data, options.model_copy(update={"skip_rows": None, "last_row": None}), keep_empty=True
+                )
+        return self.read(data, options, keep_empty=True)
 
     def _named(self, name: str) -> Table:
         if name.startswith("example:"):
@@ -63,21 +81,24 @@ class Sources:
 
 def check_options(options: ReadOptions, sent: Collection[RawTable]) -> None:
     """An option that applies to none of the tables that were sent is refused, never ignored."""
-    formats = {table.reading.format for table in sent}
+    formats: set[str] = {table.reading.format for table in sent}
+    packed = {table.reading.compression for table in sent}
     for option in options.model_dump(exclude_none=True):
         if not sent:
             raise InvalidRequest(
                 "A stored dataset or an example has been read already. Give 'read' when you upload the file.",
                 field="read",
             )
-        if formats.isdisjoint(_FORMATS.get(option, formats)):
+        if (formats | packed).isdisjoint(_FORMATS.get(option, formats)):
             message = f"read.{option} does not apply to data in the format {' or '.join(sorted(formats))}. Remove it."
             raise InvalidRequest(message, field=f"read.{option}")
     tables = [table.typed(NO_OPTIONS) for table in sent]
-    for name in options.types or ():
-        if not any(name in table for table in tables):
-            message = f"read.types names '{name[:80]}', which is no column. {suggestion(name, tables[0].names)}"
-            raise UnknownColumn(message, field="read.types", column=name)
+    by_column = {"types": options.types or (), "missing": options.missing if isinstance(options.missing, dict) else ()}
+    for option, names in by_column.items():
+        for name in names:
+            if not any(name in table for table in tables):
+                message = f"read.{option} names '{name[:80]}', which is no column. {suggestion(name, tables[0].names)}"
+                raise UnknownColumn(message, field=f"read.{option}", column=name)
 
 
 def sources_of(request: Request) -> Sources:

@@ -82,3 +82,14 @@ def _find_markers(offsets: Offsets, text: Bytes, ends: Offsets, markers: Bytes, 
                     present[cell] &= same < length
         found |= not present[cell]
     return found
+
+
+@kernel
+def empty_lines(text: Bytes) -> int:
+    """How many line ends follow another at once. A carriage return and the line feed after it are one."""
+    feed, carriage_return, count = 10, 13, 0
+    for index in range(1, len(text)):
+        before, byte = text[np.uint64(index - 1)], text[np.uint64(index)]
+        ended = (before == feed) | (before == carriage_return)
+        count += (ended & (byte == carriage_return)) | ((before == feed) & (byte == feed))
+    return count

@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from estimators.data.column import MILLISECONDS_A_DAY, Column, Fault, level_text
-from service.data.cells import Rules, type_cells
+from estimators.arrays import Floats, Ints
+from estimators.data.column import MILLISECONDS_A_DAY, Column, Fault, Traits, level_text
+from service.data.cells import Rules, type_cells, with_spellings
 from service.data.numerals import has_long_integers, number_column
+from service.data.text_arrays import trimmed
 
 _TICKS_A_MILLISECOND = {"s": 0.001, "ms": 1, "us": 1000, "ns": 1_000_000}
 
@@ -61,7 +63,11 @@ def _numbers_and_text(cells: list[Any], kinds: set[type], rules: Rules) -> Colum
                 return read if read.fault and read.fault.fatal else None
             values = np.where(np.isnan(values), read.values, values)
         column = Column("number", values)
-        return None if int in kinds and has_long_integers(column) else column
+        if int in kinds and has_long_integers(column):
+            return None
+        if str not in kinds or rules.wanted is not None:
+            return column
+        return with_spellings(column, ~np.isnan(read.values), lambda rows: _spelt(cells, rows))
     return None
 
 
@@ -69,6 +75,10 @@ def _written(cell: Any) -> str | None:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     return None if cell is None else level_text(cell)
+
+
+def _spelt(cells: list[Any], rows: Ints) -> pa.ChunkedArray:
+    return trimmed(_strings([_written(cells[row]) for row in rows.tolist()]))
 
 
 def _strings(cells: list[Any]) -> pa.ChunkedArray:
@@ -88,16 +98,25 @@ def arrow_column(cells: pa.ChunkedArray, rules: Rules) -> Column:
         text = cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return unusable(len(cells), f"has the type {str(kind)[:80]}. Convert it to numbers, booleans, dates or text.")
-    return type_cells(text, rules if column is None else replace(rules, decimal="."))
+    return type_cells(text, rules if column is None else replace(rules, decimal=".", declared=False))
 
 
 def _dictionary_column(cells: pa.ChunkedArray, rules: Rules) -> Column:
     """Each distinct value is read once, so a long text that many rows share is never spelt out for each."""
+    if pa.types.is_string_view(cells.type.value_type) or not pa.types.is_signed_integer(cells.type.index_type):
+        # Arrow can neither take from nor join the dictionaries that polars writes.
+        plain = pa.string() if pa.types.is_string_view(cells.type.value_type) else cells.type.value_type
+        parts = [
+            pa.DictionaryArray.from_arrays(chunk.indices.cast(pa.int64()), chunk.dictionary.cast(plain))
+            for chunk in cells.chunks
+        ]
+        cells = pa.chunked_array(parts, pa.dictionary(pa.int64(), plain))
     whole = cells.combine_chunks()
     used = whole.indices.unique().drop_null()
     distinct = arrow_column(pa.chunked_array([whole.dictionary.take(used)]), rules)
     positions = pc.index_in(whole.indices, used).fill_null(-1).to_numpy()
-    column = Column(distinct.kind, np.append(distinct.values, np.nan)[positions], distinct.labels, distinct.fault)
+    column = distinct.holding(np.append(distinct.values, np.nan)[positions])
+    column.offsets = None if distinct.offsets is None else np.append(distinct.offsets, np.nan)[positions]
     if distinct.fault is not None and distinct.fault.row is not None:
         row = int(np.argmax(positions == distinct.fault.row - 1)) + 1
         reason = distinct.fault.reason.replace(f"row {distinct.fault.row}", f"row {row}", 1)
@@ -111,12 +130,15 @@ def _typed_column(cells: pa.ChunkedArray) -> Column | None:
     if pa.types.is_date(kind):
         return _typed_column(cells.cast(pa.timestamp("ms")))
     if pa.types.is_timestamp(kind):
-        ticks = _floats((pc.local_timestamp(cells) if kind.tz else cells).cast(pa.int64()))
-        return Column("date", np.rint(ticks / _TICKS_A_MILLISECOND[kind.unit]) / MILLISECONDS_A_DAY)
+        days = _days(cells)
+        if not kind.tz:
+            return Column("date", days)
+        local = _days(pc.local_timestamp(cells))
+        return Column.zoned(local, np.rint((local - days) * 86_400) / 86_400)
     if pa.types.is_boolean(kind):
         return Column("boolean", _floats(cells))
     if pa.types.is_floating(kind):
-        return Column("number", _floats(cells))
+        return Column("number", _floats(cells), traits=Traits(float32=pa.types.is_float32(kind)))
     if pa.types.is_decimal(kind):
         text = cells.cast(pa.string())
         return number_column(_floats(text), text)
@@ -124,6 +146,10 @@ def _typed_column(cells: pa.ChunkedArray) -> Column | None:
         column = Column("number", _floats(cells))
         return number_column(column.values, cells.cast(pa.string())) if has_long_integers(column) else column
     return None
+
+
+def _days(stamps: pa.ChunkedArray) -> Floats:
+    return np.rint(_floats(stamps.cast(pa.int64())) / _TICKS_A_MILLISECOND[stamps.type.unit]) / MILLISECONDS_A_DAY
 
 
 def _floats(cells: pa.ChunkedArray) -> Any:

@@ -1,56 +1,70 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import subprocess
-import sys
-import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import msgspec
 
 from estimators.errors import InvalidData, InvalidRequest, LimitExceeded, listing, suggestion
+from estimators.runtime.budget import check_deadline
 from service.data import sheet_dump
-from service.data.grid import SAMPLED_ROWS, cell_text, find_header, grid_table
-from service.data.limits import check_inflation, check_shape
+from service.data.body import grid_table
+from service.data.grid import SAMPLED_ROWS, cell_text, find_header
+from service.data.isolated import run_reader
+from service.data.limits import check_shape
 from service.data.raw import Content, RawTable, Reading, damaged
-from service.errors import UnsupportedMediaType
+from service.data.values import unusable
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
-ZIP, COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_READER_MEMORY, _MEMORY_A_BYTE = 384 * 2**20, 30
+COMPOUND = b"\xd0\xcf\x11\xe0"
+_MEMORY_A_BYTE = 30
 _EMPTY_ROW = b"[]\n"
 _PROTECTED = "The workbook is protected by a password. Save a copy without one."
 
 
 @dataclass(frozen=True, slots=True)
 class _Sheet:
-    """Each row stays JSON until its sheet is chosen."""
+    """Each row stays JSON until its sheet is chosen.
+
+    `merged` has the column, first row and last row of each merged range, and `uncomputed` the column and row of
+    formulas that have no value. All count from 0.
+    """
 
     name: str
     visible: bool
     rows: list[bytes]
+    merged: Sequence[Sequence[int]] = ()
+    uncomputed: Sequence[Sequence[int]] = ()
 
     def first_rows(self, skipped: int = 0) -> list[list[str]]:
         filled = (index for index, row in enumerate(self.rows) if row != _EMPTY_ROW and index >= skipped)
         stop = max(islice(filled, SAMPLED_ROWS), default=-1) + 1
         rows = map(msgspec.json.decode, self.rows[:stop])
-        return [["#N/A" if cell == {} else cell_text(cell) for cell in row] for row in rows]
+        return [list(map(cell_text, row)) for row in rows]
 
 
-def read_workbook(content: Content, options: ReadOptions, settings: Settings) -> RawTable:
-    sheet = _choose(_sheets(content, settings), options.sheet)
+def read_workbook(content: Content, size: int, options: ReadOptions, settings: Settings, keep_empty: bool) -> RawTable:
+    """`size` is that of the content unpacked."""
+    sheet = _choose(_sheets(content, size), options.sheet)
     first = sheet.first_rows((options.header_row or 1) - 1)
     header = find_header(first, options)
     names = first[header]
-    rows = [row for row in sheet.rows[header + 1 :] if row != _EMPTY_ROW]
+    rows = sheet.rows[header + 1 : _end(sheet, options)]
     check_shape(len(rows), len(names), settings)
-    columns = [list(cells) for cells in zip(*map(msgspec.json.decode, rows), strict=True)] or [[] for _ in names]
+    blank = [None] * len(names)
+    decoded = (msgspec.json.decode(row) or blank for row in rows)
+    columns = [list(cells) for cells in zip(*decoded, strict=True)] or [[] for _ in names]
+    _fill_merged(columns, rows, sheet, header + 1)
     errors = [cells.count({}) for cells in columns]
     reading = Reading(format="excel", sheet=sheet.name, header_row=header + 1, error_cells=sum(errors))
-    table = grid_table(names, columns, options, reading)
+    table = grid_table(names, columns, options, reading, keep_empty=keep_empty)
+    for column, row in sheet.uncomputed:
+        if 0 <= column < len(names) and header < row <= header + len(rows):
+            _refuse_uncomputed(table, columns[column], row + 1)
     # A row of error cells is not an empty row, so they become missing only once those are gone.
     for name, cells in table.columns.items() if any(errors) else ():
         if isinstance(cells, list):
@@ -58,13 +72,34 @@ def read_workbook(content: Content, options: ReadOptions, settings: Settings) ->
     return table
 
 
-def _sheets(content: Content, settings: Settings) -> list[_Sheet]:
-    size = _unpacked_size(content, settings) if content.startswith(ZIP) else len(content)
-    command = [sys.executable, "-P", sheet_dump.__file__, str(_READER_MEMORY + _MEMORY_A_BYTE * size)]
-    try:
-        done = subprocess.run(command, input=content, capture_output=True, timeout=settings.max_request_seconds)
-    except subprocess.TimeoutExpired:
-        raise LimitExceeded("Reading the workbook passed the time limit. Save the sheet as CSV.") from None
+def _end(sheet: _Sheet, options: ReadOptions) -> int:
+    """How many of the sheet's rows lie above its footer."""
+    filled = [index for index, row in enumerate(sheet.rows) if row != _EMPTY_ROW]
+    kept = filled[: max(len(filled) - (options.footer_rows or 0), 0)]
+    return min(kept[-1] + 1 if kept else 0, options.last_row or len(sheet.rows))
+
+
+def _fill_merged(columns: list[list[Any]], rows: list[bytes], sheet: _Sheet, top: int) -> None:
+    """A cell merged down a column holds its value in every filled row. `top` is the sheet's row of `rows[0]`."""
+    for column, first, last in sheet.merged:
+        check_deadline()
+        if 0 <= column < len(columns) and first >= top:
+            cells = columns[column]
+            for row in range(first - top + 1, min(last - top + 1, len(rows))):
+                cells[row] = None if rows[row] == _EMPTY_ROW else cells[first - top]
+
+
+def _refuse_uncomputed(table: RawTable, cells: list[Any], row: int) -> None:
+    reason = (
+        f"has a formula in the sheet's row {row} whose value was never computed, as when a program wrote the file. "
+        "Open the workbook in Excel or LibreOffice and save it, or write values in place of the formulas."
+    )
+    for name in [name for name, own in table.columns.items() if own is cells]:
+        table.columns[name] = unusable(table.rows, reason)
+
+
+def _sheets(content: Content, size: int) -> list[_Sheet]:
+    done = run_reader(sheet_dump.__file__, content, _MEMORY_A_BYTE * size)
     if done.returncode == sheet_dump.PROTECTED:
         raise InvalidData(_PROTECTED)
     if done.returncode == sheet_dump.UNREADABLE and b"limit exceeded" not in done.stderr:
@@ -83,18 +118,6 @@ def _sheets(content: Content, settings: Settings) -> list[_Sheet]:
         else:
             sheets[-1].rows.append(line)
     return sheets
-
-
-def _unpacked_size(content: Content, settings: Settings) -> int:
-    try:
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
-        raise damaged("a workbook", error) from None
-    size = sum(member.file_size for member in members)
-    check_inflation(len(content), size, settings)
-    if _WORKBOOK_PARTS.isdisjoint(member.filename for member in members):
-        raise UnsupportedMediaType("The file is a zip archive, and no workbook. Unpack it, and send the table itself.")
-    return size
 
 
 def _choose(sheets: list[_Sheet], wanted: str | int | None) -> _Sheet:

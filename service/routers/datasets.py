@@ -55,7 +55,13 @@ _OPTIONS = {
     "decimal": ({"enum": [".", ","]}, "The decimal mark."),
     "header_row": (_COUNT, "The row that holds the column names, from 1."),
     "footer_rows": (_COUNT, "How many filled rows at the end are not data."),
-    "missing": ({"type": "array", "items": _TEXT}, "Cells that are missing in every column."),
+    "skip_rows": (_COUNT, "How many rows under the header are not data."),
+    "last_row": (_COUNT, "The file's last row of data, from 1."),
+    "member": (_TEXT, "The file to read in a zip archive."),
+    "encoding": (_TEXT, "The encoding of the text."),
+    "labels": ({"enum": ["exact", "fold"]}, "Whether labels that differ only in letter case stay apart."),
+    "flags": ({"enum": ["drop"]}, "Drop letters that follow a number and a space."),
+    "missing": ({"type": "array", "items": _TEXT}, "Cells that are missing in every column, or JSON by column."),
     "types": (_TEXT, 'The type of some columns, as JSON: `{"zip": "text"}`.'),
 }
 _FORM_FIELDS = {"data": FILE, "read": _TEXT, "expires_in": {"type": "number"}}
@@ -77,7 +83,7 @@ _UPLOAD = {
 
 @router.post("", operation_id="create_dataset", status_code=201, openapi_extra=returns(Dataset, 201) | _UPLOAD)
 async def create_dataset(request: Request) -> Response:
-    """Store a table: CSV, TSV, Excel, Stata, Parquet, Arrow, JSON or JSON Lines, plain or gzipped.
+    """Store a table: CSV, TSV, Excel, Stata, SPSS, SAS, Parquet, Arrow, JSON or JSON Lines; plain, gzipped or zipped.
 
     The file is the body, or the form's part `data`. The answer shows how it was read.
     """

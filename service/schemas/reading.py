@@ -1,5 +1,7 @@
 """How a request names its data, and settles what a file leaves ambiguous."""
 
+import codecs
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, WithJsonSchema, field_validator
@@ -24,7 +26,12 @@ DataField: TypeAlias = Annotated[
     ),
 ]
 
-CellType: TypeAlias = Literal["number", "boolean", "text", "date", "date_dmy", "date_mdy"]
+CellType: TypeAlias = Literal[
+    "number", "boolean", "text", "date", "date_dmy", "date_mdy", "date_ymd", "date_serial", "date_epoch_ms"
+]
+_Codes: TypeAlias = Annotated[OneOrMore[str | int | float], Field(max_length=1000)]
+# These turn text into other text, and some take quadratic time.
+_NO_ENCODINGS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 
 
@@ -41,10 +48,38 @@ class ReadOptions(Schema):
     """The row that holds the column names, from 1, empty rows included."""
     footer_rows: int | None = Field(None, ge=0, le=10_000)
     """How many filled rows at the end (totals, footnotes) are not data."""
-    missing: OneOrMore[str | int | float] | None = Field(None, max_length=1000)
-    """Cells that are missing in every column. Among text, a marker such as `NA` that is not listed is then text."""
+    skip_rows: int | None = Field(None, ge=0, le=10_000)
+    """How many rows under the header (units, codes) are not data, empty rows included."""
+    last_row: int | None = Field(None, ge=2)
+    """The file's last row of data, from 1, empty rows included."""
+    member: str | None = None
+    """The file to read in a zip archive that holds several."""
+    encoding: str | None = None
+    """The encoding of the text, such as `utf-16le` or `cp1251`."""
+    missing: _Codes | dict[str, _Codes] | None = None
+    """Cells that are missing: in every column, or by column. Among text, a marker such as `NA` that is not listed is
+    then text."""
     types: dict[str, CellType] | None = None
-    """The type of some columns, by name. `date_dmy` and `date_mdy` say how to read 03/04/2021."""
+    """The type of some columns, by name. `date_dmy`, `date_mdy` and `date_ymd` say how to read 03/04/21.
+    `date_serial` is a spreadsheet's count of days, and `date_epoch_ms` the milliseconds since 1970."""
+    labels: Literal["exact", "fold"] | None = None
+    """Whether labels that differ only in letter case stay apart, or are one."""
+    flags: Literal["drop"] | None = None
+    """Drop letters that follow a number and a space, as in `4.2 b`."""
+
+    @property
+    def every_missing(self) -> list[str]:
+        """The cells that are missing in any column."""
+        lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing or []]
+        return [str(cell).strip() for cells in lists for cell in cells]
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str | None) -> str | None:
+        with suppress(LookupError, ValueError):
+            if given is None or (codecs.lookup(given).name not in _NO_ENCODINGS and "a".encode(given)):
+                return given
+        raise ValueError("Give the name of a text encoding, such as 'utf-16le' or 'cp1251'")
 
     @field_validator("separator")
     @classmethod

@@ -140,8 +140,8 @@ class ErrorCorrectionRequest(HypothesesField, LevelFields, VcovFields, TimeField
     changes on the last period's gap, with the speed of adjustment and its half-life.
     """
 
-    lags: int = Field(0, ge=0, le=1000)
-    """Lagged differences, in both the test and the model."""
+    lags: int | None = Field(None, ge=0, le=1000)
+    """Lagged differences, in both the test and the model. Without it, the test picks by AIC and the model has none."""
     include: OneOrMore[Literal["covariance", "residuals", "fitted"]] | None = None
     """More to return about the regression of changes. Per-row output lines up with the input rows."""
 

@@ -57,7 +57,7 @@ REFUSED = {f"truncated {name}": (content[:-30], 422, "cut short") for name, cont
     "noise": (np.random.default_rng(1).bytes(5000), 415, "no known format"),
     "pdf": (b"%PDF-1.7\n1 0 obj\n", 415, "no known format"),
     "page": (b"<!DOCTYPE html>\n<html>", 415, "no known format"),
-    "zip": (zipped(table=CSV), 415, "zip archive"),
+    "zip": (zipped(one=CSV, two=CSV), 422, "read.member"),
     "far cell": (far_apart(), 413, "far from the table"),
     "deep": (b"[" * 100_000, 413, "max_json_nesting"),
 }

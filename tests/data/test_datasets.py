@@ -5,6 +5,7 @@ import fcntl
 import gzip
 import json
 import os
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +18,7 @@ from fastapi.testclient import TestClient
 
 from estimators.data.table import Table
 from estimators.errors import LimitExceeded
+from estimators.statistics import describe
 from service.app import create_app
 from service.data.store import DatasetStore, new_id
 from service.errors import Conflict, NotFound
@@ -83,7 +85,7 @@ def test_options_stand_in_the_url_or_the_form(client):
 def test_a_faulty_column_is_reported_and_stops_only_the_models_that_use_it(client, post):
     stored = client.post("/v1/datasets", content=FRAME.assign(g=["NA", *"abab"]).to_csv(index=False)).json()
     assert post(OLS, data=stored["id"], formula="y ~ x")["nobs"] == 5
-    assert post(OLS, 422, data=stored["id"], formula="y ~ x | g")["detail"] == stored["columns"][2]["problem"]
+    assert post(OLS, 422, data=stored["id"], formula="y ~ x | g")["detail"].startswith(stored["columns"][2]["problem"])
 
 
 def test_an_option_is_never_ignored(post):
@@ -205,7 +207,7 @@ def test_starting_sweeps_what_no_writer_holds(tmp_path):
     assert files_in(tmp_path) == []
 
 
-@pytest.mark.parametrize("spoil", [lambda content: content[:8] + b"\2" + content[9:], lambda content: content[:5000]])
+@pytest.mark.parametrize("spoil", [lambda content: content[:8] + b"\77" + content[9:], lambda content: content[:5000]])
 def test_a_newer_or_damaged_file_is_refused_and_can_be_deleted(tmp_path, spoil):
     store = DatasetStore(tmp_path)
     made = put(store)
@@ -245,3 +247,22 @@ def test_the_examples_are_credited_and_clean(client):
     grunfeld = client.get("/v1/examples/grunfeld").json()
     assert (grunfeld["id"], grunfeld["rows"], len(grunfeld["preview"])) == ("example:grunfeld", 220, 5)
     assert "'grunfeld'" in client.get("/v1/examples/grunfield").json()["detail"]
+
+
+def test_a_dataset_of_format_one_opens_whole(tmp_path):
+    months = ["2011m10", "2011m11", "2011m9"]
+    labels, values = json.dumps(months).encode().ljust(64), np.array([2.0, 0, 1, 5, 7, 6]).tobytes().ljust(64)
+    columns = [
+        {"name": "m", "kind": "text", "values": 64, "labels": [128, 192], "fault": None},
+        {"name": "y", "kind": "number", "values": 88, "labels": None, "fault": None},
+    ]
+    directory = json.dumps({"rows": 3, "columns": columns, "description": {"rows": 3}}).encode()
+    name = "ds_" + "0" * 32
+    (tmp_path / "me").mkdir()
+    head = struct.pack("<8sQdQ", b"ESTIMAND", 1, np.inf, 192).ljust(64)
+    (tmp_path / "me" / f"{name}.table").write_bytes(head + values + labels + directory)
+    store = DatasetStore(tmp_path)
+    table = store.open("me", name)
+    assert store.describe("me", name) == {"rows": 3}
+    assert (cells_of(table["m"]), cells_of(table["y"])) == (["2011m9", "2011m10", "2011m11"], [5, 7, 6])
+    assert describe(table, where="m > '2011m9'").nobs == 2

@@ -80,7 +80,7 @@ def test_stata_keeps_codes_years_and_single_precision(version):
     dates = {"year": "ty", "day": "td"}
     content = written(lambda file: frame.to_stata(file, write_index=False, version=version, convert_dates=dates))
     assert read(content) == {
-        "share": [float(np.float32(0.1)), None],
+        "share": [0.1, None],
         "code": [0, 1],
         "year": [1999, 2000],
         "day": ["1999-01-05", None],
@@ -143,7 +143,7 @@ def test_layouts(content, expected):
     ("content", "words", "settled"),
     [
         ("x,x\nX,y\n1,2\n", "repeated.*read.header_row", {"header_row": 2}),
-        ("X,y\n1,2\nSource: a survey\n", "line 3 has 1 cells.*read.footer_rows", {"footer_rows": 1}),
+        ("X,y\n1,2\nSource: a survey\n", "line 3 has 1 cells.*read.last_row to 2", {"footer_rows": 1}),
         ("X,y\n1,2\nTotal,2\n", "'Total'.*read.footer_rows", {"footer_rows": 1}),
         (workbook(s=[["X", "y"], [1, 2], ["Total", 2]]), "'Total'.*read.footer_rows", {"footer_rows": 1}),
         (workbook(a=ROWS, b=[["X", "y"], [1, 2]]), "'a', 'b'.*read.sheet", {"sheet": "b"}),

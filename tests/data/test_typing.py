@@ -127,11 +127,15 @@ def test_missing_codes_match_by_value_and_leave_the_usual_markers():
     assert read(as_json([1, -99]), missing=[-99])["x"] == [1, None]
 
 
-def test_other_columns_tell_the_decimal_mark():
+def test_other_columns_only_confirm_the_decimal_mark():
     assert read("x;y\n9.271;1,5\n850;2\n")["x"] == [9271, 850]
-    assert read("x;y\n9.271;1.5\n850;2\n")["x"] == [9.271, 850]
     assert read('x,y\n"9,271",1.5\n850,2\n')["x"] == [9271, 850]
-    for unclear in ("x;y\n9.271;1\n850;2\n", 'x,y\n9.271,"1,5"\n850,2\n'):
+    for unclear in (
+        "x;y\n9.271;1\n850;2\n",
+        "x;y\n9.271;1.5\n850;2\n",
+        'x,y\n"45,000","1,3"\n850,2\n',
+        'x,y\n9.271,"1,5"\n850,2\n',
+    ):
         with pytest.raises(InvalidData, match=r"read\.decimal"):
             read(unclear)
 

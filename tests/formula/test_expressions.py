@@ -7,6 +7,7 @@ from estimators.data.table import Table, as_table
 from estimators.errors import InvalidData, InvalidFormula
 from estimators.formula.derivative import derivative
 from estimators.formula.evaluate import Scope
+from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Name
 from estimators.regression import ols
@@ -43,7 +44,7 @@ DATA = {
     ],
 )
 def test_values_and_gaps(text, expected):
-    column = Scope(as_table(DATA), time="d").evaluate(parse_expression(text))
+    column = Scope(as_table(DATA), RowSpec(time="d")).evaluate(parse_expression(text))
     assert_allclose(column.values, expected)
     assert np.array_equal(np.zeros(4, bool) if column.missing is None else column.missing, np.isnan(expected))
 
@@ -52,7 +53,7 @@ def test_values_and_gaps(text, expected):
     ("where", "error", "message"),
     [
         ("a = 1", InvalidFormula, "'=='"),
-        ("a > 1 & a < 3", InvalidFormula, "'and'"),
+        ("a %in% c(1, 3)", InvalidFormula, r"a in \[1, 2\]"),
         ("1 < a < 3", InvalidFormula, "chained"),
         ("a", InvalidData, "not true or false"),
         ("s == 1", InvalidData, "holds text"),
@@ -83,14 +84,14 @@ def test_derivatives_match_differences(text):
 
 def test_lags_follow_time_within_entity_and_reach_outside_where():
     data = {"id": list("babbaab"), "t": [1995, 1990, 1990, 2005, 2000, 1995, 2010], "x": [2, 10, 1, 4, 30, 20, 5]}
-    lagged = Scope(as_table(data), "id", "t").numbers(parse_expression("L(x, 1)"))
+    lagged = Scope(as_table(data), RowSpec(entity="id", time="t")).numbers(parse_expression("L(x, 1)"))
     assert_allclose(lagged, [1, NA, NA, NA, 20, 10, 4])
     assert ols(data, "x ~ L(x, 1)", entity="id", time="t", where="t > 1990").nobs == 4
 
 
 def test_without_time_the_rows_of_an_entity_are_consecutive():
     data = {"id": list("abab"), "x": [1, 10, 2, 20]}
-    assert_allclose(Scope(as_table(data), "id").numbers(parse_expression("L(x)")), [NA, NA, 1, 10])
+    assert_allclose(Scope(as_table(data), RowSpec(entity="id")).numbers(parse_expression("L(x)")), [NA, NA, 1, 10])
 
 
 def test_a_repeated_period_names_both_rows():

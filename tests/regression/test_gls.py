@@ -62,7 +62,9 @@ def test_prais_winsten_is_gls_within_each_unbroken_run(series):
     assert codes(result) == ["holes"]
 
 
-@pytest.mark.parametrize("options", [{}, {"cluster": "firm"}, {"vcov": "hac", "hac_lags": 2}, {"vcov": "HC3"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cluster": "firm", "frequency": "consecutive"}, {"vcov": "hac", "hac_lags": 2}, {"vcov": "HC3"}]
+)
 def test_cochrane_orcutt_is_ols_on_quasi_differences(series, options):
     result = gls(series, "y ~ w", structure="ar1", cochrane_orcutt=True, **options)
     rho = result.fit.rho
@@ -134,7 +136,7 @@ def test_margins_average_over_the_rows_as_they_were(series, options):
 
 
 def test_the_bootstrap_is_that_of_the_whitened_rows(series):
-    options = {"cluster": "firm", "bootstrap": {"seed": 1, "draws": 199}}
+    options = {"cluster": "firm", "frequency": "consecutive", "bootstrap": {"seed": 1, "draws": 199}}
     result = gls(series, "y ~ z1", structure="ar1", cochrane_orcutt=True, **options)
     expected = ols(series, f"I(y - {result.fit.rho} * L(y, 1)) ~ I(z1 - {result.fit.rho} * L(z1, 1))", **options)
     assert result.coefficients[1].bootstrap.conf_low == approx(expected.coefficients[1].bootstrap.conf_low)

@@ -8,7 +8,6 @@ from linearmodels.iv import IV2SLS, IVGMM, IVLIML
 from pytest import approx
 
 from estimators.data.table import Table
-from estimators.formula.definitions import define
 from estimators.regression import iv, ols
 from tests.data_makers import codes
 
@@ -71,6 +70,7 @@ def test_matches_linearmodels(frame, method, vcov, weights):
 @pytest.mark.parametrize("effects", ["", "| firm"])
 @pytest.mark.parametrize("options", COVARIANCES)
 def test_side_tests_equal_the_regressions_that_define_them(frame, options, effects):
+    options = {**options, "frequency": "consecutive"}
     result = iv(frame, f"y ~ w {effects} | x ~ z1 + z2", **options)
     joint = {"hypotheses": "z1 = 0, z2 = 0", **options}
     first = ols(frame, f"x ~ w + z1 + z2 {effects}", include="residuals", **joint)
@@ -190,7 +190,7 @@ def test_an_instrumented_lag_defaults_to_hac(frame):
     ],
 )
 def test_a_function_of_an_endogenous_variable_among_the_terms_is_noted(frame, formula, noted):
-    assert ("endogenous_term" in codes(iv(define(frame, ["square = x^2"]), formula))) == noted
+    assert ("endogenous_term" in codes(iv(frame, formula, define="square = x^2"))) == noted
 
 
 def test_jackknife_leaves_each_cluster_out(frame):

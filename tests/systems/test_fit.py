@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from linearmodels import IV2SLS, IV3SLS, SUR
 from numpy.testing import assert_allclose
 
-from estimators.data.table import Table
+from estimators.data.table import Table, as_table
 from estimators.errors import InvalidRequest
-from estimators.formula.definitions import define
+from estimators.formula.definitions import with_definitions
+from estimators.formula.ordering import RowSpec
 from estimators.regression import ols
 from estimators.systems import fit
 from tests.data_makers import codes
@@ -282,7 +283,8 @@ def test_bad_input_is_explained(post, supply, fields, code, words):
 
 
 def test_a_column_defined_from_an_endogenous_one_needs_its_role():
-    data = define(market(), ["twice = 2 * p", "square = twice^2 / 4", "before = L(p)", "gap = q + p - cost"])
+    lines = ["twice = 2 * p", "square = twice^2 / 4", "before = L(p)", "gap = q + p - cost"]
+    data = with_definitions(as_table(market()), RowSpec(define=lines))
     with pytest.raises(InvalidRequest, match="'square' is defined from an endogenous"):
         fit_market(data, f"{DEMAND} + square")
     defined = fit(data, named(demand=f"{DEMAND} + square + before", supply=SUPPLY), endogenous=["p", "square"])

@@ -10,8 +10,7 @@ from scipy import signal
 from statsmodels.tsa.arima_process import ArmaProcess
 
 from estimators.data.table import Table
-from estimators.errors import InvalidFormula
-from estimators.formula.definitions import define
+from estimators.errors import InvalidFormula, LimitExceeded
 from estimators.time_series import arma_process, distributed_lag, multipliers
 
 
@@ -193,7 +192,7 @@ def test_arma_processes_match_statsmodels(seed, p, q):
     ],
 )
 def test_a_lag_counts_as_one_under_a_defined_name(frame, lines, defined, written):
-    found, expected = distributed_lag(define(frame, lines), defined), distributed_lag(frame, written)
+    found, expected = distributed_lag(frame, defined, define=lines), distributed_lag(frame, written)
     (ours,), (theirs,) = found.dynamics, expected.dynamics
     assert (ours.term, found.vcov.type) == ("x", expected.vcov.type)
     assert_allclose(ours.cumulative, theirs.cumulative)
@@ -202,5 +201,15 @@ def test_a_lag_counts_as_one_under_a_defined_name(frame, lines, defined, written
 
 def test_a_defined_regressor_keeps_its_name_in_the_dynamics(frame):
     doubling = ["a0 = D(x)", *(f"a{line + 1} = a{line} + a{line}" for line in range(40))]
-    result = distributed_lag(define(frame, doubling), "y ~ L(a40, 1:2) + L(y, 1)")
-    assert [entry.term for entry in result.dynamics] == ["a40"]
+    result = distributed_lag(frame, "y ~ a8 + L(a8, 1:2) + L(y, 1)", define=doubling)
+    assert [entry.term for entry in result.dynamics] == ["a8"]
+    with pytest.raises(LimitExceeded, match="Written out"):
+        distributed_lag(frame, "y ~ L(a40, 1:2) + L(y, 1)", define=doubling)
+
+
+@pytest.mark.parametrize("lags", [2, 22, 60])
+def test_a_defined_average_of_the_outcomes_lags_is_refused_as_it_is_inline(frame, lags):
+    average = f"({' + '.join(f'L(y, {lag})' for lag in range(1, lags + 1))}) / {lags}"
+    for formula, lines in ((f"y ~ x + I({average})", []), ("y ~ x + m", [f"m = {average}"])):
+        with pytest.raises(InvalidFormula, match="is built from the outcome"):
+            distributed_lag(frame, formula, define=lines)

@@ -59,7 +59,10 @@ def test_mackinnon_tables(trend, variables):
     test = tau_test("", points, trend, variables, np.array(0), np.array(40))
     assert_allclose(test.p_value, [mackinnonp(point, TRENDS[trend], variables) for point in points])
     if test.critical_values is not None:
-        assert_allclose(list(test.critical_values.values()), mackinnoncrit(variables, TRENDS[trend], 40))
+        # Where statsmodels' table differs from MacKinnon's paper, the paper holds.
+        slips = {2: [(33.527 - 22.527) / 40**2, 0, 0], 3: [0, 0.0001 / 40, 0], 5: [0, -0.0001 / 40, 0]}
+        expected = mackinnoncrit(variables, TRENDS[trend], 40) + (slips.get(variables, 0) if trend == "constant" else 0)
+        assert_allclose(list(test.critical_values.values()), expected)
 
 
 def test_kpss_p_values_are_those_of_the_limit():
@@ -108,7 +111,7 @@ def test_a_batch_equals_its_samples(simulate):
 
 
 def test_error_correction_matches_r(phillips):
-    result = error_correction(phillips, "inf ~ unem", time="year")
+    result = error_correction(phillips, "inf ~ unem", time="year", lags=0)
     assert result.estimates.names == ("Intercept", "D(unem)", "error_correction")
     assert_allclose(result.long_run.columns["estimate"], [1.05356558425233, 0.502378217652296], 1e-6)
     assert_allclose(result.tests["engle_granger"].statistic, -3.98217413206606, 1e-6)

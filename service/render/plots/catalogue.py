@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, get_args
 
 from estimators.data.table import Table
+from estimators.formula.definitions import with_definitions
+from estimators.formula.ordering import RowSpec
 from service.analysis import Analysis
 from service.render.plots import curves, estimates, likelihood, panel, residuals, series
 from service.render.plots.chart import Spec
@@ -61,14 +63,12 @@ def _choices(hint: Any) -> Iterator[str]:
 
 def run_with_plots(analysis: Analysis, table: Table | None, arguments: Mapping[str, Any]) -> tuple[Any, list[Spec]]:
     """The result as it was asked for, and its plots, from one fit."""
-
-    def fit_and_draw(defined: Table | None = None, /, **options: Any) -> tuple[Any, list[Spec]]:
-        asked = options.get("include", [])
-        added = [part for part in _PER_ROW if part in includable(analysis) and part not in asked]
-        result = analysis.run(defined, options | {"include": [*asked, *added]} if added else options)
-        subject = Subject(analysis, defined, options, result)
-        plots = [plot for draw in PLOTS[analysis.path] for plot in draw(subject)]
-        return dataclasses.replace(result, **dict.fromkeys(added)), plots
-
-    # Standing in for the estimator, it is handed the table with the columns of `define`.
-    return dataclasses.replace(analysis, function=fit_and_draw).run(table, arguments)
+    asked = arguments.get("include", [])
+    added = [part for part in _PER_ROW if part in includable(analysis) and part not in asked]
+    result = analysis.run(table, {**arguments, "include": [*asked, *added]} if added else arguments)
+    if table is not None:
+        names = [field.name for field in dataclasses.fields(RowSpec)]
+        table = with_definitions(table, RowSpec(**{name: arguments[name] for name in names if name in arguments}))
+    subject = Subject(analysis, table, arguments, result)
+    plots = [plot for draw in PLOTS[analysis.path] for plot in draw(subject)]
+    return dataclasses.replace(result, **dict.fromkeys(added)), plots

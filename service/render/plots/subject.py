@@ -61,7 +61,7 @@ class Subject:
     def design(self) -> Design:
         """The formula's columns in the rows that were fitted, before any transform of the estimator's."""
         spec = DesignSpec(**self.selection, drop_singletons=False)
-        return build_design(self.data, parse_formula(self.arguments["formula"]), spec, narrow=self._narrow)
+        return build_design(self.data, parse_formula(self.arguments["formula"], self.data), spec, narrow=self._narrow)
 
     def average(self, values: Floats) -> float:
         return np.float64(np.average(values, weights=self.sample.weights))
