@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+KERNEL_TESTS := $(addprefix tests/,core data discrete inputs likelihood regression simulation statistics time_series)
 
-.PHONY: run test system lint openapi bench
+.PHONY: run test system bounds versions lint openapi bench
 
 run: $(VENV)/.run
 	$(BIN)/estimand serve $(ARGS)
@@ -13,6 +14,14 @@ test: $(VENV)/.test
 # The tests that need PostgreSQL, Dask, Chromium or Node, or that take long.
 system: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -m system $(ARGS)
+
+# The kernels check no bounds of their own accord. Compiled with checks, they need a cache of their own.
+bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/bounds $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+
+# The server, at the lowest versions that pyproject.toml allows and on the newest Python.
+versions: $(VENV)/.dev
+	$(BIN)/python -m tests.versions
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

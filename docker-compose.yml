@@ -1,8 +1,8 @@
 # One server:  docker compose up
 # A cluster:   docker compose --profile cluster up replica
 x-server: &server
+  # No image name: each service tags its own build, since two that write one tag at once can fail.
   build: .
-  image: estimand
   init: true
   restart: unless-stopped
   read_only: true

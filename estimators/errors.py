@@ -3,13 +3,36 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import ClassVar, Literal, TypeAlias
+
+ErrorCode: TypeAlias = Literal[
+    "invalid_request",
+    "invalid_formula",
+    "unknown_column",
+    "invalid_data",
+    "too_few_observations",
+    "not_identified",
+    "separation",
+    "not_converged",
+    "limit_exceeded",
+    "unauthorized",
+    "forbidden",
+    "not_found",
+    "not_acceptable",
+    "request_timeout",
+    "conflict",
+    "unsupported_media_type",
+    "busy",
+    "unavailable",
+    "storage_full",
+    "internal_error",
+]
 
 
 class EstimandError(Exception):
     """`position` (in a formula) and `row` (in the data) count from 1."""
 
-    code: ClassVar[str]
+    code: ClassVar[ErrorCode]
 
     def __init__(
         self,
@@ -26,6 +49,10 @@ class EstimandError(Exception):
         self.position = position
         self.column = column
         self.row = row
+
+    def place_in(self, prefix: str) -> None:
+        """Say that the fields at fault lie inside a larger request, as those of `models.0` do."""
+        self.field = f"{prefix}.{self.field}" if self.field else prefix
 
     def __str__(self) -> str:
         return self.message

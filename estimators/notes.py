@@ -2,14 +2,96 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import SupportsInt
+from typing import Literal, SupportsInt, TypeAlias
+
+NoteCode: TypeAlias = Literal[
+    "absorbed_regressor",
+    "always_treated",
+    "anderson_rubin_omitted",
+    "boundary_estimate",
+    "cells_omitted",
+    "classical_tests",
+    "classical_with_sampling_weights",
+    "collinear",
+    "column_hidden",
+    "columns_skipped",
+    "common_factor",
+    "covariance_repaired",
+    "date_as_number",
+    "degenerate_inference",
+    "discrete_outcome",
+    "dynamic_panel_bias",
+    "dynamics_in_levels",
+    "earlier_base_period",
+    "effect_errors_omitted",
+    "effects_not_unique",
+    "endogenous_term",
+    "extreme_quantile",
+    "failed_replications",
+    "few_clusters",
+    "few_treated_clusters",
+    "fitted_values_clipped",
+    "full_leverage",
+    "heterogeneous_effects",
+    "heteroskedastic_outcome",
+    "holes",
+    "holes_filtered",
+    "ill_conditioned",
+    "influence_omitted",
+    "lag_weights_change_sign",
+    "lagged_outcome",
+    "lags_within_where",
+    "margin_errors_omitted",
+    "margin_ignores_jump",
+    "negative_variance",
+    "no_cointegration",
+    "no_error_correction",
+    "no_p_value",
+    "no_such_level",
+    "no_variation",
+    "not_a_forecast",
+    "not_estimable",
+    "not_invertible",
+    "not_unique",
+    "one_period",
+    "perfect_fit",
+    "pre_trends_untested",
+    "prediction_errors_omitted",
+    "quantiles_cross",
+    "reduced_form_omitted",
+    "repeated_periods",
+    "row_order",
+    "rows_dropped",
+    "shared_variable",
+    "similar_labels",
+    "simultaneity_bias",
+    "singletons_dropped",
+    "slow_adjustment",
+    "small_cohorts",
+    "tests_clustered",
+    "tests_omitted",
+    "trading_days",
+    "treated_after_sample",
+    "treatment_varies",
+    "unbalanced_panel",
+    "unbounded_interval",
+    "uncentred_r_squared",
+    "undefined_moments",
+    "unstable_process",
+    "unused_endogenous",
+    "wald_only",
+    "weak_instruments",
+    "white_omitted",
+    "zero_groups_dropped",
+    "zero_residuals",
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
     """Something the reader of a result should know. The code is stable; the message is for people."""
 
-    code: str
+    code: NoteCode
     message: str
 
 

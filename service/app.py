@@ -2,11 +2,13 @@
 
 from functools import cache
 
+import pyarrow as pa
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from estimators import __version__
+from estimators.runtime.threads import CORES
 from service.access import Keys
 from service.catalogue import all_routers, analyses
 from service.data.store import DatasetStore
@@ -43,6 +45,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     routes = [route for router in routers for route in router.routes]
     app.openapi = cache(lambda: build_document(app, routes, analyses().values()))  # type: ignore[method-assign]
     return app
+
+
+def size_arrow_threads() -> None:
+    """Arrow counts the host's cores, and not a container's share of them."""
+    pa.set_cpu_count(min(pa.cpu_count(), CORES))
 
 
 def _add_middleware(app: FastAPI, settings: Settings) -> None:

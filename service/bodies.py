@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import UnionType
@@ -30,11 +31,12 @@ FORM = "multipart/form-data"
 _TAKEN_AS_JSON = ("", "application/json", "application/x-www-form-urlencoded", "text/plain")
 _LARGE_JSON, _OBJECT = 2**18, re.compile(rb"\s*\{")
 _SHALLOW = msgspec.json.Decoder(dict[str, dict[str, msgspec.Raw] | list[Any] | str | int | float | bool | None])
+_SNIFFED = 2**16
 _TABLE_FIELDS = ("data", "predict")
 _STRUCTURED = re.compile(rb"\s*[\[{]")
 _SCALAR = re.compile(rb"-?[0-9][-+.0-9eE]*|true|false")
 # An upload's fields as one JSON object. A table's own column 'data' holds cells, and this holds columns or records.
-_WRAPPED = re.compile(rb'"data"\s*:\s*(\[\s*\{|\{\s*"[^"]{0,1000}"\s*:\s*[\[{])')
+_WRAPPED = re.compile(rb'"data"\s*:\s*(\[\s*\{|\{\s*"[^"]{0,1000}"\s*:\s*[\[{]|")')
 
 
 def media_type_of(request: Request) -> str:
@@ -68,12 +70,23 @@ async def receive_upload(request: Request, schema: type[Schema]) -> Decode:
 
     def decode() -> Any:
         fields = form_fields([Part("data", "", body), *query], schema, settings)
-        if body.startswith(b"{") and _WRAPPED.search(body, 0, 2**16):
+        start = _first_bytes(body)
+        if _OBJECT.match(start) and (wrapped := _WRAPPED.search(start)):
             with suppress(MalformedBody):
-                return fields | decode_json(body, settings)
+                own = decode_json(gunzip(body, settings) if body.startswith(GZIP) else body, settings)
+                # A lone record may have a column of text called data.
+                if wrapped[1] != b'"' or own.keys() <= schema.__pydantic_fields__.keys():
+                    return fields | own
         return fields
 
     return decode
+
+
+def _first_bytes(body: Content) -> bytes:
+    start = bytes(body[:_SNIFFED])
+    with suppress(zlib.error):
+        start = zlib.decompressobj(wbits=31).decompress(start, _SNIFFED) if start.startswith(GZIP) else start
+    return start.removeprefix(codecs.BOM_UTF8)
 
 
 async def _receive_body(request: Request) -> bytearray:

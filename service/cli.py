@@ -49,9 +49,10 @@ def application() -> Any:
     # Start-up makes many objects and little garbage. Once frozen, they cost later collections nothing.
     gc.disable()
     # Imported late: BLAS reads its variables as it loads, and --help should not wait for numpy.
-    from service.app import create_app
+    from service.app import create_app, size_arrow_threads
 
     app = create_app()
+    size_arrow_threads()
     gc.freeze()
     gc.enable()
     # A small request then waits at most this long for the GIL.
@@ -71,6 +72,7 @@ def _serve(settings: Settings) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            http="service.operation.protocol:DecliningUpgrades",
             ws="none",
             access_log=False,
             server_header=False,

@@ -47,7 +47,7 @@ def compare(request: TablesRequest, sources: Sources) -> Comparison:
         try:
             models += _columns(name, model, table, request, sources)
         except EstimandError as error:
-            error.field = ".".join(filter(None, ["models", str(index), error.field]))
+            error.place_in(f"models.{index}")
             error.message = f"In model '{name}': {error.message}"
             raise
     terms = list(dict.fromkeys(row["term"] for model in models for row in rows_of(model, request.show)))

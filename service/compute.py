@@ -10,6 +10,7 @@ import numpy as np
 from fastapi import Request
 
 from estimators.runtime.budget import Budget, within
+from service.operation.allocations import this_threads_meter
 from service.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -19,7 +20,10 @@ _HEAD_START_SECONDS = 0.003
 
 
 def budget_of(
-    settings: Settings, cancelled: Callable[[], bool] | None = None, reserve: Callable[[int], None] | None = None
+    settings: Settings,
+    cancelled: Callable[[], bool] | None = None,
+    reserve: Callable[[int], None] | None = None,
+    charge: Callable[[int], None] | None = None,
 ) -> Budget:
     return Budget(
         seconds=settings.max_request_seconds,
@@ -28,6 +32,7 @@ def budget_of(
         nesting=settings.max_formula_nesting,
         cancelled=cancelled,
         reserve=reserve,
+        charge=charge,
     )
 
 
@@ -37,12 +42,13 @@ async def compute(request: Request, work: Callable[[], Answer]) -> Answer:
     The event loop stands still for a short head start. Small requests finish within it, so they never fight the loop
     or each other for the GIL; longer ones then run side by side.
     """
-    gone = asyncio.Event()
-    budget = budget_of(request.app.state.settings, gone.is_set, request.scope["state"]["ticket"].admit_design)
+    gone, ticket = asyncio.Event(), request.scope["state"]["ticket"]
 
     def run() -> Answer:
+        meter = this_threads_meter()
+        budget = budget_of(request.app.state.settings, gone.is_set, ticket.admit_design, meter.charge)
         # Results say null where a number is not finite; a warning in the log would add nothing.
-        with within(budget), np.errstate(all="ignore"):
+        with within(budget), meter.counting(ticket.admit_used), np.errstate(all="ignore"):
             return work()
 
     async def watch() -> None:

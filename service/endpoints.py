@@ -8,6 +8,7 @@ from service.analysis import Analysis
 from service.bodies import receive_fields
 from service.compute import compute
 from service.data.sources import sources_of
+from service.negotiation import header_list
 from service.render.answers import answer
 from service.render.images import Drawing, draw
 from service.schemas.validation import validate
@@ -25,7 +26,7 @@ def _endpoint(analysis: Analysis) -> Callable[[Request], Awaitable[Response]]:
     # The body is not a FastAPI parameter: that would parse and validate it, cell by cell, on the event loop.
     async def fit(request: Request) -> Response | Drawing:
         decode = await receive_fields(request, analysis.schema)
-        sources, accept = sources_of(request), request.headers.get("accept", "")
+        sources, accept = sources_of(request), header_list(request, "accept")
 
         def work() -> Response | Drawing:
             fields = validate(analysis.schema, decode())

@@ -1,10 +1,33 @@
 """Failures that only the service has."""
 
-from estimators.errors import EstimandError
+from collections.abc import Sequence
+
+from estimators.errors import EstimandError, InvalidRequest
 
 
 class MalformedBody(EstimandError):
     code = "invalid_request"
+
+
+class InvalidFields(InvalidRequest):
+    """Every fault of a request's fields, so that one round mends them all."""
+
+    def __init__(self, faults: Sequence[InvalidRequest]) -> None:
+        super().__init__(" ".join(fault.message for fault in faults), field=faults[0].field)
+        self.faults = faults
+
+    def place_in(self, prefix: str) -> None:
+        super().place_in(prefix)
+        for fault in self.faults:
+            fault.place_in(prefix)
+
+
+class StalledBody(EstimandError):
+    code = "request_timeout"
+
+
+class NotAcceptable(EstimandError):
+    code = "not_acceptable"
 
 
 class Unauthorized(EstimandError):

@@ -103,7 +103,26 @@ def build_document(app: FastAPI, routes: Iterable[Any], analyses: Iterable[Analy
     if clashes := models.keys() & records.definitions.keys():
         raise TypeError(f"A request schema and a result record share a name: {clashes}.")
     components["schemas"] = dict(sorted((own | models | records.definitions).items()))
+    for part in (*components["schemas"].values(), document["paths"]):
+        _suit_generators(part)
     return document
+
+
+def _suit_generators(schema: Any, named: bool = True) -> None:
+    """Generators make a class of each title, and a constant of each value in capitals; so neither may repeat."""
+    if isinstance(schema, list):
+        for member in schema:
+            _suit_generators(member, named=False)
+    elif isinstance(schema, dict):
+        if not named and isinstance(schema.get("title"), str):
+            del schema["title"]
+        if isinstance(values := schema.get("enum"), list):
+            schema["enum"] = [
+                value for value in values if value == str(value).lower() or str(value).lower() not in values
+            ]
+        for key, value in schema.items():
+            if key not in ("example", "examples"):
+                _suit_generators(value, named=False)
 
 
 def _form_schema(model: type[BaseModel]) -> dict[str, Any]:

@@ -10,15 +10,18 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from estimators.errors import Cancelled, EstimandError, InvalidRequest, LimitExceeded
-from service.errors import MalformedBody, StorageFull
+from estimators.errors import Cancelled, ErrorCode, EstimandError, LimitExceeded
+from service.errors import InvalidFields, MalformedBody, StorageFull
 from service.render.plain import to_json
+from service.schemas.validation import field_fault
 
 PROBLEM_JSON = "application/problem+json"
-STATUSES = {
+STATUSES: dict[ErrorCode, int] = {
     "unauthorized": 401,
     "forbidden": 403,
     "not_found": 404,
+    "not_acceptable": 406,
+    "request_timeout": 408,
     "conflict": 409,
     "limit_exceeded": 413,
     "unsupported_media_type": 415,
@@ -26,17 +29,25 @@ STATUSES = {
     "unavailable": 503,
     "storage_full": 507,
 }
-_HEADERS = {"unauthorized": {"WWW-Authenticate": "Bearer"}, "busy": {"Retry-After": "5"}}
+_HEADERS = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "request_timeout": {"Connection": "close"},
+    "busy": {"Retry-After": "5"},
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Where a failure lies. Positions (in a formula) and rows (of data, after the header) count from 1."""
+    """Where a failure lies. Positions (in a formula) and rows (of data, after the header) count from 1.
+
+    Where a request has several faults, each has its own `detail`.
+    """
 
     field: str | None = None
     position: int | None = None
     column: str | None = None
     row: int | None = None
+    detail: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,15 +57,17 @@ class Problem:
     type: str = "about:blank"
     title: str
     status: int
-    code: str
+    code: ErrorCode
     detail: str
     errors: list[Place]
 
 
 def problem_of(error: EstimandError) -> Problem:
     status = 400 if isinstance(error, MalformedBody) else STATUSES.get(error.code, 422)
-    place = Place(error.field, error.position, error.column, error.row)
-    return _problem(status, error.code, error.message, [] if place == Place() else [place])
+    faults = error.faults if isinstance(error, InvalidFields) else [error]
+    several = len(faults) > 1
+    places = [Place(f.field, f.position, f.column, f.row, _encodable(f.message) if several else None) for f in faults]
+    return _problem(status, error.code, error.message, [place for place in places if place != Place()])
 
 
 def error_response(error: EstimandError) -> Response:
@@ -81,13 +94,15 @@ def install_handlers(app: FastAPI) -> None:
 async def _handle(_: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
-            code = next((code for code, status in STATUSES.items() if status == error.status_code), "invalid_request")
+            code: ErrorCode = next(
+                (code for code, status in STATUSES.items() if status == error.status_code), "invalid_request"
+            )
             detail = f"{str(error.detail).rstrip('.')}. /docs lists the paths and what they take."
             return _response(_problem(error.status_code, code, detail, []), error.headers)
         case RequestValidationError():
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"][1:]))
-            error = InvalidRequest(f"The parameter '{field}' is not valid. {first['msg']}.", field=field)
+            error = InvalidFields(
+                [field_fault(found, ".".join(map(str, found["loc"][1:2]))) for found in error.errors()]
+            )
         case ClientDisconnect() | Cancelled():
             # Nobody reads this answer. Its status keeps a client's hanging up out of the server's own failures.
             error = MalformedBody("The client closed the connection.")
@@ -106,7 +121,11 @@ def _response(problem: Problem, headers: Mapping[str, str] | None = None) -> Res
     return Response(to_json(problem), problem.status, headers, PROBLEM_JSON)
 
 
-def _problem(status: int, code: str, detail: str, places: list[Place]) -> Problem:
+def _problem(status: int, code: ErrorCode, detail: str, places: list[Place]) -> Problem:
+    title = HTTPStatus(status).phrase
+    return Problem(title=title, status=status, code=code, detail=_encodable(detail), errors=places)
+
+
+def _encodable(text: str) -> str:
     # A lone surrogate from a request cannot be written as UTF-8.
-    detail = detail.encode(errors="replace").decode()
-    return Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=places)
+    return text.encode(errors="replace").decode()

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     max_request_seconds: PositiveFloat = 300
     max_memory_bytes: PositiveInt | None = None
     max_queue_seconds: NonNegativeFloat = 30
+    max_idle_seconds: PositiveFloat = 30
     max_simulation_work: PositiveInt = 200_000_000_000
     max_queued_jobs: PositiveInt = 100
     max_stored_bytes: PositiveInt = 100 * 2**30
@@ -53,6 +54,12 @@ class Settings(BaseSettings):
     @property
     def hosts(self) -> list[str]:
         return _items(self.allowed_hosts.lower())
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, given: object) -> object:
+        """Kubernetes sets ESTIMAND_PORT to the address of a Service that is named estimand."""
+        return cls.model_fields["port"].default if isinstance(given, str) and "://" in given else given
 
     @model_validator(mode="after")
     def _check_access(self) -> Self:

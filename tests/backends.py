@@ -26,6 +26,10 @@ class Postgres:
             [self._programs / program, *arguments], user=user, cwd="/", check=True, stdout=subprocess.DEVNULL
         )
 
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def control(self, action):
         options = f"-k {self._folder} -c listen_addresses='' -c fsync=off"
         self.run("pg_ctl", action, "-w", "-D", self._folder / "data", "-l", self._folder / "log", "-o", options)
@@ -54,8 +58,8 @@ def postgres_server():
 
 
 @contextmanager
-def _dask(*arguments):
-    command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+def _dask(*arguments, launch=("-m", "dask")):
+    command = [sys.executable, *launch, *arguments, "--host", "127.0.0.1", "--no-dashboard"]
     command += ["--dashboard-address", f"127.0.0.1:{free_port()}"]
     process = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
@@ -66,7 +70,9 @@ def _dask(*arguments):
 
 
 def dask_scheduler(port):
-    return _dask("scheduler", "--port", str(port))
+    """It cannot import this project, which it must not need."""
+    program = "import sys; sys.modules.update(service=None, estimators=None); from dask.__main__ import main; main()"
+    return _dask("scheduler", "--port", str(port), launch=("-c", program))
 
 
 def dask_worker(port):

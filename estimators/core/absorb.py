@@ -1,5 +1,6 @@
 """Taking group effects out of columns, without a matrix of dummies (Frisch, Waugh and Lovell)."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from estimators.arrays import Floats
 from estimators.core.effects import CrossTable, count_parameters
 from estimators.core.least_squares import Lengths
 from estimators.core.rank import RANK_TOLERANCE
-from estimators.core.schur import DENSE_LEVELS, Matrix, Schur
+from estimators.core.schur import DENSE_LEVELS, Difficulty, Matrix, Schur
 from estimators.core.view import View, row_values
 from estimators.data.groups import Groups, shared
 from estimators.lazy import lazy
@@ -31,7 +32,7 @@ class Effects:
         levels = sum(effect.count for effect in self.others)
         cells = len(self.largest.codes) * len(self.others)
         self._dense = levels <= DENSE_LEVELS and self.largest.count * levels <= 4 * cells + 50_000
-        self._tables: dict[tuple[Groups, Groups], CrossTable] = {}
+        self.difficulty = Difficulty()
 
     @lazy
     def parameters(self) -> int:
@@ -64,16 +65,21 @@ class Effects:
 
     def _table(self, first: Groups, second: Groups, weights: Floats | None) -> Matrix:
         if first is second:
-            return (np.diag if self._dense else sparse.diags_array)(first.totals(weights))
+            totals = first.totals(weights)
+            return np.diag(totals) if self._dense else sparse.diags_array(totals, format="csr")
         if self._dense:
             totals = np.zeros((first.count, second.count))
             _tabulate(first.codes, second.codes, row_values(weights), totals)
             return totals
         if (second, first) in self._tables:
-            return self._tables[second, first].matrix(weights).T
-        if (first, second) not in self._tables:
-            self._tables[first, second] = CrossTable(first, second)
+            return self._tables[second, first].matrix(weights).T.tocsr()
         return self._tables[first, second].matrix(weights)
+
+    @lazy
+    def _tables(self) -> dict[tuple[Groups, Groups], CrossTable]:
+        pairs = list(itertools.combinations((self.largest, *self.others), 2))
+        tables = parallel_map(lambda pair: CrossTable(*pair), pairs, len(self.largest.codes) * len(pairs))
+        return dict(zip(pairs, tables, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +106,9 @@ class Absorber:
 
     @lazy
     def schur(self) -> Schur:
-        return Schur(self.cross, self.sizes, self.effects.against_others(self.effects.others, self.weights))
+        others = self.effects.others
+        among = self.effects.against_others(others, self.weights)
+        return Schur(self.cross, self.sizes, among, [effect.count for effect in others], self.effects.difficulty)
 
     def absorb(self, matrix: Floats) -> Absorbed:
         view = View.of(matrix).centred()

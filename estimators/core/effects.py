@@ -8,7 +8,9 @@ from scipy import sparse
 
 from estimators.arrays import Floats, Ints
 from estimators.data.groups import Groups
-from estimators.runtime.compiled import InInts, OutInts, kernel
+from estimators.lazy import lazy
+from estimators.runtime.compiled import InInts, Out1, OutInts, kernel
+from estimators.runtime.threads import parallel_map
 
 
 def count_parameters(effects: Sequence[Groups]) -> int:
@@ -21,8 +23,9 @@ def count_parameters(effects: Sequence[Groups]) -> int:
     if len(effects) < 2:
         return levels
     shared = np.zeros((len(effects), len(effects)))
-    for first, second in itertools.combinations(range(len(effects)), 2):
-        labels = components(effects[first], effects[second])
+    pairs = list(itertools.combinations(range(len(effects)), 2))
+    joined = parallel_map(lambda pair: components(*(effects[place] for place in pair)), pairs, len(effects[0].codes))
+    for (first, second), labels in zip(pairs, joined, strict=True):
         shared[first, second] = shared[second, first] = np.count_nonzero(labels == np.arange(len(labels)))
     # Prim's algorithm.
     best, pending = shared[0], list(range(1, len(effects)))
@@ -59,13 +62,22 @@ class CrossTable:
 
     def __init__(self, first: Groups, second: Groups) -> None:
         self._shape = first.count, second.count
-        self._starts = np.concatenate(([0], np.cumsum(first.sizes)))
-        self._cells, columns = np.empty_like(first.codes), np.empty_like(first.codes)
-        _find_cells(first.codes, second.codes, second.count, self._starts, columns, self._cells)
-        self._columns = columns[: self._starts[-1]]
+        starts = np.concatenate(([0], np.cumsum(first.sizes)))
+        self._slots, self._cell_of_slot, columns = (np.empty_like(first.codes) for _ in range(3))
+        counts = np.zeros(len(columns))
+        _sort_rows(first.codes, second.codes, starts.copy(), self._slots, columns)
+        _merge_cells(second.count, starts, columns, self._cell_of_slot, counts)
+        # Narrow indices halve what each product reads.
+        index = np.int32 if len(columns) < 2**31 else np.int64
+        self._starts, self._columns, self._counts = starts.astype(index), columns[: starts[-1]].astype(index), counts
+
+    @lazy
+    def _cells(self) -> Ints:
+        return self._cell_of_slot[self._slots]
 
     def matrix(self, weights: Floats | None) -> "sparse.csr_array[np.float64]":
-        totals = np.bincount(self._cells, weights, len(self._columns)).astype(np.float64, copy=False)
+        cells = len(self._columns)
+        totals = self._counts[:cells].copy() if weights is None else np.bincount(self._cells, weights, cells)
         # scipy may sort the indices in place, which must not reach the pattern.
         return sparse.csr_array((totals, self._columns.copy(), self._starts), shape=self._shape)
 
@@ -92,22 +104,29 @@ def _connect(first: InInts, second: InInts, offset: int, labels: OutInts) -> Non
 
 
 @kernel
-def _find_cells(first: InInts, second: InInts, width: int, starts: OutInts, columns: OutInts, cells: OutInts) -> None:
-    """A counting sort by the first effect. `starts` comes in counting rows, and goes out counting cells."""
-    order, cursor, latest = np.empty(len(first), np.int64), starts.copy(), np.empty(width, np.int64)
+def _sort_rows(first: InInts, second: InInts, cursors: OutInts, slots: OutInts, columns: OutInts) -> None:
+    """A counting sort by the first effect. Each row gets a slot, which holds its level of the second."""
     for row in range(len(first)):
-        order[cursor[first[row]]] = row
-        cursor[first[row]] += 1
-    for column in range(width):
-        latest[column] = -1
-    count = position = 0
+        slots[row] = cursors[np.uint64(first[row])]
+        cursors[np.uint64(first[row])] += 1
+    # In a loop of their own, the scattered writes do not wait for the scattered reads.
+    for row in range(len(first)):
+        columns[np.uint64(slots[row])] = second[row]
+
+
+@kernel
+def _merge_cells(width: int, starts: OutInts, columns: OutInts, cell_of_slot: OutInts, counts: Out1) -> None:
+    """`starts` and `columns` come in with an entry a row, and go out with one a cell."""
+    latest = np.full(width, -1)
+    count = slot = 0
     for level in range(len(starts) - 1):
-        starts[level] = count
-        while position < cursor[level]:
-            row = order[position]
-            if latest[second[row]] < starts[level]:
-                latest[second[row]], columns[count] = count, second[row]
-                count += 1
-            cells[row] = latest[second[row]]
-            position += 1
+        stop, starts[level] = starts[level + 1], count
+        while slot < stop:
+            column = np.uint64(columns[slot])
+            fresh = latest[column] < starts[level]
+            cell = count if fresh else latest[column]
+            latest[column], columns[cell], cell_of_slot[slot] = cell, column, cell
+            counts[cell] += 1
+            count += fresh
+            slot += 1
     starts[-1] = count

@@ -89,22 +89,21 @@ class Restrictions:
 
 def parse_hypothesis(text: str, estimates: Estimates, families: Mapping[str, Sequence[str]]) -> Restrictions:
     """`a = b = 0` and `a = 0, b = 0` are both joint; a side such as `C(year)` stands for each of its terms."""
-    with blame("hypotheses"):
-        parser = Parser(text, find_name=_name_finder(text, [*estimates.names, *families]))
-        expressions: list[Node] = []
-        while not expressions or parser.accept(","):
-            sides = [parser.expression()]
-            while parser.accept("="):
-                sides.append(parser.expression())
-            match sides:
-                case [Binary("==", left, right)]:
-                    sides = [left, right]
-                case [only]:
-                    sides = [only, Literal(0)]
-            members = [member for side in sides for member in _members(side, estimates, families)]
-            expressions += [_restriction(member, members[-1], estimates.names) for member in members[:-1]]
-        parser.finish()
-        return Restrictions(text, tuple(dict.fromkeys(expressions)))
+    parser = Parser(text, find_name=_name_finder(text, [*estimates.names, *families]))
+    expressions: list[Node] = []
+    while not expressions or parser.accept(","):
+        sides = [parser.expression()]
+        while parser.accept("="):
+            sides.append(parser.expression())
+        match sides:
+            case [Binary("==", left, right)]:
+                sides = [left, right]
+            case [only]:
+                sides = [only, Literal(0)]
+        members = [member for side in sides for member in _members(side, estimates, families)]
+        expressions += [_restriction(member, members[-1], estimates.names) for member in members[:-1]]
+    parser.finish()
+    return Restrictions(text, tuple(dict.fromkeys(expressions)))
 
 
 def wald_tests(
@@ -116,8 +115,9 @@ def wald_tests(
 ) -> tuple[tuple[Hypothesis, ...] | None, tuple[Note, ...]]:
     """Each hypothesis tested, or None if there are none; and a note for each that cannot be."""
     results, notes = [], []
-    for text in as_names(hypotheses):
-        restricted = parse_hypothesis(text, estimates, families or {}).estimates(estimates)
+    for index, text in enumerate(as_names(hypotheses)):
+        with blame(f"hypotheses.{index}"):
+            restricted = parse_hypothesis(text, estimates, families or {}).estimates(estimates)
         wald = restricted.wald(text)
         columns = restricted.rows(level, alternative).columns if len(restricted.names) == 1 else {}
         row = {name: column[..., 0][()] for name, column in columns.items() if name != "term"}

@@ -1,5 +1,6 @@
 """The options that models share, and the decorator that turns them into keyword arguments."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
@@ -129,12 +130,22 @@ def _remarked(fit: Callable[[Table, Spec], Result], table: Table, spec: Spec) ->
             spec = replace(spec, **changes)
         result: Any = fit(defined, spec)
     except EstimandError as error:
+        _point_into_list(error, spec)
         # A misspelt level often shows as too few rows, or as an empty group.
         error.message += appended(note for note in _remarks(table) if note.code == "no_such_level")
         if table.rereading and " read." in error.message:
             error.message += f" {table.rereading}"
         raise
     return replace(result, notes=(*result.notes, *_remarks(table))) if table.remarks else result
+
+
+def _point_into_list(error: EstimandError, spec: RowSpec) -> None:
+    """In a list of names or expressions, the field is the entry that holds the column: `cluster.1`."""
+    entries = getattr(spec, error.field or "", None)
+    if error.column is not None and isinstance(entries, list | tuple):
+        named = re.compile(rf"(?<![\w.]){re.escape(error.column)}(?![\w.])", re.IGNORECASE)
+        places = [place for place, entry in enumerate(entries) if isinstance(entry, str) and named.search(entry)]
+        error.field = f"{error.field}.{places[0]}" if places else error.field
 
 
 def _remarks(table: Table) -> list[Note]:

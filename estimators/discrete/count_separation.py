@@ -5,10 +5,12 @@ row without raising it in another.
 """
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from estimators.arrays import Bools, Floats, Ints
 from estimators.core.absorb import Effects
@@ -31,10 +33,11 @@ from estimators.formula.design import Design, without_singletons
 from estimators.formula.sample import Sample
 from estimators.formula.terms import Formula
 from estimators.notes import Note, counted
-from estimators.runtime.budget import check_deadline
+from estimators.runtime.budget import check_deadline, check_size
 
 # Absorbing is solved to a tolerance, so what it leaves of a column is trusted less than the data.
 _ABSORBED_ROUNDING = 1e-8
+_PROBES_A_BATCH, _MOST_BATCHES = 8, 16
 
 
 def without_empty_groups(sample: Sample, formula: Formula, singletons: bool) -> Sample:
@@ -120,21 +123,52 @@ def _effects_are_loose(groups: Sequence[Groups], positive: Bools) -> bool:
         first, second = (dataclasses.replace(effect, codes=effect.codes.compress(positive)) for effect in groups)
         if np.ptp(components(first, second)) == 0:
             return False
-    random = np.random.default_rng(0)
-    probe = np.sum([random.normal(size=effect.count)[effect.codes] for effect in groups], axis=0)
-    return bool(np.abs(Effects(groups).weighted(positive.astype(np.float64)).absorb(probe[None]).matrix).max() > 1e-6)
+    return bool(next(_probes(groups, positive, 1)).any())
+
+
+def _probes(groups: Sequence[Groups], positive: Bools, count: int) -> Iterator[Floats]:
+    """Batches (count, z) of what the positive rows leave open of random effects, in the z other rows."""
+    random, absorber = np.random.default_rng(0), Effects(groups).weighted(positive.astype(np.float64))
+    check_size(count, len(positive))
+    while True:
+        sums = sum(random.normal(size=(count, effect.count))[:, effect.codes] for effect in groups)
+        left = absorber.absorb(np.ascontiguousarray(sums)).matrix[:, ~positive]
+        yield left * (np.abs(left).max(axis=0) > 1e-6)
+
+
+def _loose_moves_of_effects(groups: Sequence[Groups], positive: Bools) -> Any:
+    """(z, d), sparse: a basis of the ways in which the effects can move the zero rows alone. None if there are many.
+
+    Probes span those ways once more of them add no rank. That leaves a programme of d unknowns, and not one a level.
+    """
+    found = np.empty((0, np.count_nonzero(~positive)))
+    for batch in itertools.islice(_probes(groups, positive, _PROBES_A_BATCH), _MOST_BATCHES):
+        found = np.concatenate((found, batch))
+        rows = np.flatnonzero(found.any(axis=0))
+        upper, order = linalg.qr(found[:, rows], mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(np.diag(upper)) > 1e-5)
+        if rank < len(found):
+            # In terms of some of the rows themselves, the moves are small fractions, and rounding stands out.
+            basis = np.zeros((rank, found.shape[1]))
+            basis[:, rows[order]] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank]).round(5)
+            return sparse.csr_array(basis.T)
+    return None
 
 
 def _refuse_separating_effects(design: Design, positive: Bools, moves: Floats, directions: Floats) -> None:
-    """The same programme, with every level of the effects among its unknowns."""
-    cells, zero = combine(design.effects), np.flatnonzero(~positive)
-    pinned = _dummies(design.effects, cells.examples[cells.totals(positive.astype(np.float64)) > 0])
+    """The same programme, with the effects among its unknowns."""
+    zero, loose = np.flatnonzero(~positive), _loose_moves_of_effects(design.effects, positive)
+    if loose is None:
+        cells, loose = combine(design.effects), -_dummies(design.effects, zero)
+        pinned = _dummies(design.effects, cells.examples[cells.totals(positive.astype(np.float64)) > 0])
+    else:
+        pinned = sparse.csr_array((0, loose.shape[1]))
     lengths = np.maximum(np.abs(moves).max(axis=1, keepdims=True), 1e-300)
     # The effects alone come first, so that no regressor is blamed without need.
     for count in sorted({0, len(moves)}):
         own = sparse.csr_array((moves / lengths)[:count].T)
         cone = Cone(
-            sparse.hstack((own, -_dummies(design.effects, zero)), format="csr"),
+            sparse.hstack((own, loose), format="csr"),
             sparse.hstack((sparse.csr_array((pinned.shape[0], count)), pinned), format="csr"),
         )
         ray = cone.ray()

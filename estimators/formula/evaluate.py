@@ -47,6 +47,7 @@ _FLOAT32 = Traits(float32=True)
 _ELEMENTWISE = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ALL_ROWS = RowSpec()
+_REMEMBERED_LAGS = 16
 
 
 class Scope:
@@ -113,14 +114,19 @@ class Scope:
         """The column as it was `steps` periods earlier; missing where there is no such row."""
         if steps == 0 or column.values.ndim == 0:
             return column
-        if steps not in self._sources:
+        known = self._sources.get(steps)
+        if known is None:
+            check_deadline()
             timeline = self.ordering.for_lags()
             placed, source = timeline.rows, timeline.earlier(steps)
             if len(placed) < self.table.rows:
                 earlier, source = source, np.full(self.table.rows, -1)
                 source[placed] = np.where(earlier < 0, -1, placed[earlier])
-            self._sources[steps] = source, source < 0
-        source, absent = self._sources[steps]
+            known = source, source < 0
+            # Several columns often share a few lags. Hundreds of lags are seldom used twice, and would fill the memory.
+            if len(self._sources) < _REMEMBERED_LAGS:
+                self._sources[steps] = known
+        source, absent = known
         moved = column.take(source)
         np.copyto(moved.values, np.nan, where=absent)
         missing = _either(absent, moved.missing)
@@ -160,6 +166,7 @@ class Scope:
         raise syntax_error("':' stands inside an expression", node.position, "Write '*' for a product.")
 
     def _apply(self, function: Callable[..., Any], *operands: tuple[Node, Column]) -> Column:
+        check_deadline()
         arguments, missing = [], None
         for node, column in operands:
             arguments.append(_numbers(node, column))

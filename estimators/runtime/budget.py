@@ -19,7 +19,8 @@ STEP_WORK = 1_000_000_000
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    """`cancelled` is polled between steps. `reserve` hears of each design's bytes first, and may block or raise."""
+    """`cancelled` is polled between steps. `reserve` hears of each design's bytes first, and `charge` of the bytes
+    of Python objects about to be made. Either may block or raise."""
 
     seconds: float = math.inf
     design_cells: float = math.inf
@@ -28,6 +29,7 @@ class Budget:
     threads: int | None = None
     cancelled: Callable[[], bool] | None = None
     reserve: Callable[[int], None] | None = None
+    charge: Callable[[int], None] | None = None
     started: float = field(default_factory=time.monotonic)
 
 
@@ -57,6 +59,12 @@ def check_deadline() -> None:
             f"The computation passed the limit of {budget.seconds:g} seconds (max_request_seconds). "
             "Use fewer rows or a smaller model."
         )
+
+
+def charge(size: int) -> None:
+    """Call before making many Python objects. The service counts the memory of arrays by itself."""
+    if (count := _BUDGET.get().charge) is not None:
+        count(size)
 
 
 def check_size(columns: int, rows: int) -> None:

@@ -1,13 +1,13 @@
 """Spreading independent pieces of work over the cores."""
 
 import contextvars
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
+import loky
 from threadpoolctl import ThreadpoolController
 
 from estimators.lazy import lazy
@@ -16,7 +16,8 @@ from estimators.runtime.budget import check_deadline, current_budget
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# This heeds a container's quota, which the operating system's own count does not.
+CORES: int = loky.cpu_count()
 # Below this many numbers, waking a thread costs more than it saves.
 _WORTH_A_THREAD = 200_000
 _CHUNK_ROWS = 32_768

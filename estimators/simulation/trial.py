@@ -111,6 +111,6 @@ def _blaming(index: int, estimator: Estimator) -> Iterator[None]:
         yield
     except EstimandError as error:
         if not (error.field or "").startswith("process."):
-            error.field = f"estimators.{index}.{error.field or ''}".rstrip(".")
+            error.place_in(f"estimators.{index}")
             error.message = f"Estimator '{estimator.name}': {error.message}"
         raise

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.runtime.budget import check_deadline, check_size
+from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
 from estimators.time_series.kalman import Filtered, run_filter
 
@@ -61,7 +61,6 @@ class ArmaLikelihood:
         return len(self.columns) > 1 and not self.differences
 
     def filtered(self, points: Floats, *, path: bool = False) -> Filtered:
-        check_deadline()
         angles = points[:, : self.ar_order]
         partial = np.where(np.abs(angles) < _FURTHEST, np.tanh(angles), np.nan)
         return run_filter(self.columns, partial, points[:, self.ar_order :], self.differences, path=path)

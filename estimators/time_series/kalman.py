@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.runtime.budget import STEP_WORK, check_deadline
 from estimators.runtime.compiled import In1, In2, Out1, Out2, Out3, kernel
 
 # Once the variance of the prediction moves less than this, the gain is kept until the next hole.
@@ -44,7 +45,24 @@ def run_filter(columns: Floats, partial: Floats, ma: Floats, differences: int, *
         transition = np.diff(transition, axis=0, prepend=-1)
     products, log_determinant = np.zeros((count, count, lanes)), np.zeros(lanes)
     predictions = np.empty((count + 1, columns.shape[1] * path))
-    _filter(columns, transition, loading, covariance, products, log_determinant, predictions)
+    state, carried = np.zeros((count, size + 1, lanes)), np.zeros((size + 4, lanes))
+    periods, step = columns.shape[1], max(STEP_WORK // (size * (size + count) * lanes), 16)
+    for start in range(0, periods, step):
+        check_deadline()
+        stop = min(start + step, periods)
+        _filter(
+            columns,
+            start,
+            stop,
+            transition,
+            loading,
+            covariance,
+            state,
+            carried,
+            products,
+            log_determinant,
+            predictions,
+        )
     return Filtered(products, log_determinant, ar[:order], predictions)
 
 
@@ -110,16 +128,25 @@ def _start(partial: In2, ma: In2, ar: Out2, loading: Out2, covariance: Out3) -> 
 
 @kernel
 def _filter(
-    columns: In2, ar: In2, loading: In2, covariance: Out3, products: Out3, log_determinant: Out1, path: Out2
+    columns: In2,
+    start: int,
+    stop: int,
+    ar: In2,
+    loading: In2,
+    covariance: Out3,
+    state: Out3,
+    carried: Out2,
+    products: Out3,
+    log_determinant: Out1,
+    path: Out2,
 ) -> None:
-    (size, lanes), (count, periods) = ar.shape, columns.shape
-    state, errors = np.zeros((count, size + 1, lanes)), np.zeros((count, 2, lanes))
-    gain, first_row = np.zeros((size, lanes)), np.zeros((size, lanes))
-    precision, running, earlier = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
-    for lane in range(lanes):
-        running[lane] = 1.0
-    steady, repeats, unbroken = False, 0, 0
-    for period in range(periods):
+    """The periods from `start` up to `stop`. `carried` takes the gain, two precisions and two counts onward."""
+    (size, lanes), count = ar.shape, len(columns)
+    errors, first_row = np.zeros((count, 2, lanes)), np.zeros((size, lanes))
+    gain, precision, earlier = carried[:size], carried[size], carried[size + 1]
+    running = np.ones(lanes)
+    steady, repeats, unbroken = carried[size + 2, 0] > 0, 0, int(carried[size + 3, 0])
+    for period in range(start, stop):
         seen = not np.isnan(columns[count - 1, period])
         steady &= seen
         unbroken = unbroken + 1 if seen else 0
@@ -181,3 +208,4 @@ def _filter(
                     products[other, column, lane] += errors[other, 0, lane] * errors[column, 0, lane] * precision[lane]
     for lane in range(lanes):
         log_determinant[lane] += np.log(running[lane]) - repeats * np.log(precision[lane])
+    carried[size + 2, 0], carried[size + 3, 0] = steady, unbroken

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import pickle
 import time
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
@@ -52,7 +53,8 @@ class ClusterExecutor:
 
     def submit(self, plan: bytes, block: Block, budget: Budget) -> Future[bytes]:
         task: Future[bytes] = Future()
-        self._running[task] = self._client.submit(_run_there, __version__, plan, block, budget, pure=False)
+        sealed = pickle.dumps(_Call(plan, block, budget))
+        self._running[task] = self._client.submit(pickle.loads, sealed, pure=False)
         self._running[task].add_done_callback(lambda remote: _settle(task, remote))
         return task
 
@@ -75,6 +77,18 @@ class ClusterExecutor:
         if self._client.status != "running":
             raise ConnectionError
         return sum(self._client.nthreads(callback_timeout=_TIMEOUT_SECONDS).values())
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Call:
+    """Unpickling this runs the block. The scheduler then sees only bytes, and need not load this package."""
+
+    plan: bytes
+    block: Block
+    budget: Budget
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _run_there, (__version__, self.plan, self.block, self.budget)
 
 
 def _settle(task: Future[bytes], remote: Any) -> None:

@@ -3,24 +3,27 @@
 import logging
 import shutil
 import sqlite3
-import threading
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, make_url, select, text
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy import URL, Connection, Engine, column, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from service.errors import StorageFull, Unavailable
-from service.jobs.tables import REVISION
+from service.jobs.tables import REVISION, VERSION_TABLE
 from service.settings import Settings
 
 _LOG = logging.getLogger("estimand.jobs")
 _BUSY_SECONDS = 20
+# For a look that must not hold up its caller, for most calls, and for those that move a whole job.
+BRIEF_SECONDS, _USUAL_SECONDS, LONG_SECONDS = 1.5, 8.0, 300.0
+_PATIENCE: ContextVar[float] = ContextVar("patience", default=_USUAL_SECONDS)
 _POSTGRES_DISK_FULL = "53100"
 _FULL = "The job database's disk is full. Delete datasets or jobs, and try again."
 _LEAST_SPARE_BYTES, _MOST_SPARE_BYTES = 2**20, 2**30
@@ -41,19 +44,27 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._engine = _engine(settings)
         self._current = False
-        self._migrating = threading.Lock()
         self._last_fault = ""
 
     @contextmanager
-    def transaction(self, lock: str | None = None) -> Iterator[Connection]:
-        """Transactions that name the same `lock` run one at a time, across all processes."""
+    def transaction(self, lock: str | None = None, seconds: float = _USUAL_SECONDS) -> Iterator[Connection]:
+        """Transactions that name the same `lock` run one at a time, across all processes.
+
+        PostgreSQL gets so many `seconds` for each call.
+        """
+        token = _PATIENCE.set(seconds)
         try:
             if not self._current:
                 self._migrate()
             with self._begin(lock) as connection:
                 yield connection
-        except (OperationalError, InterfaceError, PoolTimeout) as error:
+        except (DataError, IntegrityError):
+            # These are our own faults, and their text may quote a request.
+            raise
+        except (DBAPIError, PoolTimeout) as error:
             raise self._translate(getattr(error, "orig", error)) from None
+        finally:
+            _PATIENCE.reset(token)
 
     def require_room(self, size: int) -> None:
         """Call before adding `size` bytes. Deleting writes to SQLite's log too, so jobs must never fill its disk."""
@@ -82,20 +93,20 @@ class Database:
             yield connection
 
     def _migrate(self) -> None:
-        with self._migrating, self._begin("schema") as connection:
-            versioned = inspect(connection).has_table("alembic_version")
-            if not versioned or connection.scalar(text("SELECT version_num FROM alembic_version")) != REVISION:
+        with self._begin("schema") as connection:
+            if _revision(connection, VERSION_TABLE) != REVISION:
+                _PATIENCE.set(LONG_SECONDS)
                 _upgrade(connection)
         self._current = True
 
     def _translate(self, cause: Exception) -> Exception:
         if str(cause) != self._last_fault:
             self._last_fault = str(cause)
-            _LOG.warning("The job database failed: %s", cause)
+            _LOG.warning("The job database failed: %s", str(cause).partition("\nLINE")[0])
         full = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         if full or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:
             return StorageFull(_FULL)
-        return Unavailable("The job database cannot be reached. Try again shortly.")
+        return Unavailable("The job database cannot be used now. Try again shortly; the server's log has the cause.")
 
 
 def _has_room(file: Path, size: int) -> bool:
@@ -107,6 +118,18 @@ def _has_room(file: Path, size: int) -> bool:
     return True
 
 
+def _revision(connection: Connection, table: str) -> str | None:
+    has_table = inspect(connection).has_table(table)
+    return connection.scalar(select(column("version_num")).select_from(text(table))) if has_table else None
+
+
+def _has_first_schema(connection: Connection) -> bool:
+    """The first release kept its revision in Alembic's default table, which another program may use too."""
+    inspector = inspect(connection)
+    ours = inspector.has_table("jobs") and "lease_until" in {entry["name"] for entry in inspector.get_columns("jobs")}
+    return ours and _revision(connection, VERSION_TABLE) is None
+
+
 def _upgrade(connection: Connection) -> None:
     # Imported here, since most starts find the schema current.
     from alembic import command, config, util
@@ -114,6 +137,8 @@ def _upgrade(connection: Connection) -> None:
     options = config.Config(attributes={"connection": connection})
     options.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
     try:
+        if _has_first_schema(connection):
+            command.stamp(options, "0001")
         command.upgrade(options, "head")
     except util.CommandError:
         raise Unavailable("The job database was written by a later version. Upgrade this server.") from None
@@ -135,7 +160,10 @@ def _engine(settings: Settings) -> Engine:
         return engine
     if url.drivername in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg")
-    return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 3}, **options)
+    # psycopg is an optional extra.
+    from service.jobs.postgres import postgres_engine
+
+    return postgres_engine(url, _PATIENCE, **options)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: Any) -> None:

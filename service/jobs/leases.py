@@ -9,10 +9,10 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Update, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Update, bindparam, delete, func, insert, select, update
 
 from service.jobs.blocks import Block
-from service.jobs.database import Database
+from service.jobs.database import LONG_SECONDS, Database
 from service.jobs.records import UNFINISHED
 from service.jobs.store import FORMAT, ended
 from service.jobs.tables import BLOCKS, JOBS
@@ -44,8 +44,9 @@ class Leases:
         now, claims = time.time(), []
         free = JOBS.c.state.in_(UNFINISHED), JOBS.c.lease_until < now, JOBS.c.format == FORMAT
         with self._database.transaction() as connection:
-            found = connection.execute(select(JOBS.c.id, JOBS.c.plan).where(*free).order_by(JOBS.c.id).limit(most))
-            for job_id, plan in found.all():
+            # A replica that froze may still hold its job's row. SQLite has no such locks.
+            oldest = select(JOBS.c.id, JOBS.c.plan).where(*free).order_by(JOBS.c.id).limit(most)
+            for job_id, plan in connection.execute(oldest.with_for_update(skip_locked=True)).all():
                 holder = secrets.token_hex(16)
                 taken = {"state": "running", "holder": holder, "lease_until": now + LEASE_SECONDS}
                 if connection.execute(update(JOBS).where(JOBS.c.id == job_id, *free).values(taken)).rowcount:
@@ -54,9 +55,10 @@ class Leases:
 
     def renew(self, claims: Collection[Claim]) -> set[str]:
         """The ids of the jobs that are still held."""
-        renewal = _held(*claims).values(lease_until=time.time() + LEASE_SECONDS).returning(JOBS.c.id)
+        renewal = _held(*claims).values(lease_until=time.time() + LEASE_SECONDS)
         with self._database.transaction() as connection:
-            return set(connection.scalars(renewal))
+            connection.execute(renewal)
+            return set(connection.scalars(select(JOBS.c.id).where(*_holding(*claims))))
 
     def release(self, claims: Collection[Claim]) -> None:
         with self._database.transaction() as connection:
@@ -80,11 +82,14 @@ class Leases:
             connection.execute(_held(claim).values(values))
 
     def fail(self, claim: Claim, problem: bytes) -> None:
-        with self._database.transaction() as connection:
+        with self._database.transaction(seconds=LONG_SECONDS) as connection:
             if connection.execute(_held(claim).values(ended("failed") | {"error": problem})).rowcount:
                 connection.execute(delete(BLOCKS).where(BLOCKS.c.job_id == claim.job_id))
 
 
 def _held(*claims: Claim) -> Update:
-    ids, holders = [claim.job_id for claim in claims], [claim.holder for claim in claims]
-    return update(JOBS).where(JOBS.c.id.in_(ids), JOBS.c.holder.in_(holders))
+    return update(JOBS).where(*_holding(*claims))
+
+
+def _holding(*claims: Claim) -> tuple[ColumnElement[bool], ...]:
+    return JOBS.c.id.in_([claim.job_id for claim in claims]), JOBS.c.holder.in_([claim.holder for claim in claims])

@@ -27,6 +27,7 @@ from service.problems import Problem, problem_of
 from service.render.plain import to_json
 
 _LOG = logging.getLogger("estimand.jobs")
+_STALLED_SECONDS = 15
 _TICK_SECONDS = 0.2
 _CLAIMS_A_TICK = 20
 _MOST_DEATHS_IN_A_ROW = 10
@@ -57,6 +58,7 @@ class Runner:
         self._signals: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._next_look = 0.0
         self._summaries = ThreadPoolExecutor(4, thread_name_prefix="summary")
+        self._last_step = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="runner", daemon=True)
 
     def start(self, executor: Executor) -> None:
@@ -64,7 +66,8 @@ class Runner:
         self._thread.start()
 
     def healthy(self) -> bool:
-        return self._thread.is_alive() and not self.stopping and self._executor.healthy
+        stalled = time.monotonic() - self._last_step > _STALLED_SECONDS
+        return self._thread.is_alive() and not self.stopping and not stalled and self._executor.healthy
 
     def wake(self) -> None:
         self._signals.put(None)
@@ -86,6 +89,7 @@ class Runner:
         while not self.stopping:
             try:
                 self._step()
+                self._last_step = time.monotonic()
             except Exception as error:
                 if not isinstance(error, EstimandError):
                     _log_fault("The job runner failed", error)

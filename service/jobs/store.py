@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, inser
 from estimators.errors import EstimandError, InvalidRequest, LimitExceeded
 from service.errors import Busy, Conflict, NotFound
 from service.jobs.blocks import Block
-from service.jobs.database import Database
+from service.jobs.database import BRIEF_SECONDS, LONG_SECONDS, Database
 from service.jobs.records import UNFINISHED, State
 from service.jobs.tables import BLOCKS, JOBS
 from service.settings import Settings
@@ -62,7 +62,9 @@ class JobStore:
             identity = {"id": job_id, "owner": owner, "format": FORMAT, "created_at": now}
             request = {"idempotency_key": submission.key, "fingerprint": submission.fingerprint, "plan": plan}
             start = {"state": "queued", "done": 0, "total": total, "stored_bytes": len(plan) + size, "lease_until": 0}
-            return connection.execute(insert(JOBS).returning(JOBS), identity | request | start).one()
+            connection.execute(insert(JOBS), identity | request | start)
+            # RETURNING would need SQLite 3.35, which some supported systems lack.
+            return connection.execute(select(JOBS).where(JOBS.c.id == job_id)).one()
 
     def get(self, owner: str, job_id: str, *, whole: bool = True) -> JobRow:
         with self._database.transaction() as connection:
@@ -82,7 +84,7 @@ class JobStore:
 
     def cancel(self, owner: str, job_id: str) -> JobRow:
         """Cancelling twice is harmless. The blocks go, since nothing can read them."""
-        with self._database.transaction() as connection:
+        with self._database.transaction(seconds=LONG_SECONDS) as connection:
             unfinished = update(JOBS).where(_owned(owner, job_id), JOBS.c.state.in_(UNFINISHED))
             if connection.execute(unfinished.values(ended("cancelled"))).rowcount:
                 connection.execute(delete(BLOCKS).where(BLOCKS.c.job_id == job_id))
@@ -93,7 +95,7 @@ class JobStore:
         return row
 
     def delete(self, owner: str, job_id: str) -> None:
-        with self._database.transaction() as connection:
+        with self._database.transaction(seconds=LONG_SECONDS) as connection:
             if not connection.execute(delete(JOBS).where(_owned(owner, job_id))).rowcount:
                 raise _not_found(job_id)
         self._database.free_log()
@@ -118,18 +120,18 @@ class JobStore:
 
     def count_by_state(self) -> dict[str, int]:
         """Empty while the database is down, so that the other metrics can still be read."""
-        with suppress(EstimandError), self._database.transaction() as connection:
+        with suppress(EstimandError), self._database.transaction(seconds=BRIEF_SECONDS) as connection:
             counts = connection.execute(select(JOBS.c.state, func.count()).group_by(JOBS.c.state))
             return dict.fromkeys(get_args(State), 0) | {row[0]: row[1] for row in counts}
         return {}
 
     def stored_bytes(self, owner: str) -> int:
-        with self._database.transaction() as connection:
+        with self._database.transaction(seconds=BRIEF_SECONDS) as connection:
             return _stored_bytes(connection, owner)
 
     def reachable(self) -> bool:
         try:
-            with self._database.transaction() as connection:
+            with self._database.transaction(seconds=BRIEF_SECONDS) as connection:
                 connection.execute(select(JOBS.c.id).limit(1)).all()
         except EstimandError:
             return False

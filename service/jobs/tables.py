@@ -2,6 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
+VERSION_TABLE = "estimand_version"
 REVISION = "0001"
 METADATA = MetaData()
 

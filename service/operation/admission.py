@@ -1,4 +1,4 @@
-"""Admitting requests by the memory that they are expected to need."""
+"""Admitting requests by the memory that they are expected to need, and by what they turn out to use."""
 
 import asyncio
 import threading
@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from estimators.errors import EstimandError, LimitExceeded
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.threads import CORES
-from service.errors import Busy
+from service.errors import Busy, StalledBody
 from service.problems import error_response
 from service.settings import Settings
 
@@ -35,13 +35,16 @@ class Ledger:
         self._fitting: set[Ticket] = set()
         self._lock = threading.Lock()
 
-    def grant(self, ticket: "Ticket", size: int, fitting: bool) -> bool:
-        """Let the ticket hold `size` in all, or keep its place in the queue. Raises when waiting would not help."""
+    def require_possible(self, size: int) -> None:
         if size > self.total:
             raise LimitExceeded(
-                f"The request needs about {size / 2**20:,.0f} MiB of memory, past the limit of "
+                f"The request needs at least {size / 2**20:,.0f} MiB of memory, past the limit of "
                 f"{self.total / 2**20:,.0f} MiB (max_memory_bytes). Use fewer rows or terms."
             )
+
+    def grant(self, ticket: "Ticket", size: int, fitting: bool) -> bool:
+        """Let the ticket hold `size` in all, or keep its place in the queue. Raises when waiting would not help."""
+        self.require_possible(size)
         with self._lock:
             since = self.waiting.setdefault(ticket, time.monotonic())
             # One that holds memory goes before those that hold none, since they may be waiting for it.
@@ -68,11 +71,13 @@ class Ledger:
 
 
 class Ticket:
-    """One request's claim: its body, and the largest design that it has asked for."""
+    """One request's claim: its body, and the most that its work was expected to need or has used."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._body = self._design = 0
+        self._body = self._work = 0
+        # A request's threads share its place in the queue. numpy may allocate while this one waits.
+        self._turn = threading.RLock()
 
     async def admit_body(self, size: int) -> None:
         if _BODY_PEAK * size > max(self._body, _SMALL_BYTES):
@@ -82,55 +87,80 @@ class Ticket:
 
     def admit_design(self, size: int) -> None:
         """Blocks, so it belongs on a worker thread."""
-        if DESIGN_PEAK * size > max(self._design, _SMALL_BYTES):
-            while not self._ledger.grant(self, self._body + DESIGN_PEAK * size, fitting=True):
-                check_deadline()
-                time.sleep(_POLL_SECONDS)
-            self._design = DESIGN_PEAK * size
+        self._claim(DESIGN_PEAK * size)
+
+    def admit_used(self, size: int) -> int:
+        """Blocks too. Answers with the most that may be used before asking again."""
+        if size > self._work:
+            # Some room to spare saves asking at every allocation.
+            self._claim(max(size, min(size + size // 4, self._ledger.total - self._body)))
+        return max(self._work, _SMALL_BYTES)
+
+    def _claim(self, size: int) -> None:
+        with self._turn:
+            if size > max(self._work, _SMALL_BYTES):
+                while not self._ledger.grant(self, self._body + size, fitting=True):
+                    check_deadline()
+                    time.sleep(_POLL_SECONDS)
+                self._work = size
 
     def release(self) -> None:
         """Give up the claim and the turn to fit. Whatever the request needs later, it asks for anew."""
         self._ledger.release(self)
-        self._body = self._design = 0
+        self._body = self._work = 0
 
 
 class Admission:
-    """Gives each request a ticket, and counts its body against the limit as it streams in."""
+    """Gives each request a ticket. A body holds memory only as it arrives, so one that stalls blocks nobody."""
 
     def __init__(self, app: ASGIApp, settings: Settings, ledger: Ledger) -> None:
         self._app = app
         self._ledger = ledger
         self._most = settings.max_body_bytes
+        self._patience = settings.max_idle_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         ticket = scope.setdefault("state", {})["ticket"] = Ticket(self._ledger)
-        declared, received = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+        received, complete = 0, False
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, complete
+            if complete:
+                return await receive()
+            message = await self._promptly(receive)
             received += len(message.get("body", b""))
-            if received > declared:
-                await self._admit(ticket, received)
+            complete = not message.get("more_body")
+            self._check_length(received)
+            await ticket.admit_body(received)
             return message
 
         try:
             try:
-                await self._admit(ticket, declared)
+                self._check_length(int(dict(scope["headers"]).get(b"content-length", 0)))
             except EstimandError as error:
                 return await error_response(error)(scope, receive, send)
             return await self._app(scope, counted, send)
         finally:
             ticket.release()
 
-    async def _admit(self, ticket: Ticket, size: int) -> None:
+    async def _promptly(self, receive: Receive) -> Message:
+        try:
+            async with asyncio.timeout(self._patience):
+                return await receive()
+        except TimeoutError:
+            raise StalledBody(
+                f"No part of the body arrived for {self._patience:g} seconds (max_idle_seconds). Send it again."
+            ) from None
+
+    def _check_length(self, size: int) -> None:
         if size > self._most:
             raise LimitExceeded(
                 f"The body passes the limit of {self._most:,} bytes (max_body_bytes). Send fewer rows or columns."
             )
-        await ticket.admit_body(size)
+        if _BODY_PEAK * size > _SMALL_BYTES:
+            self._ledger.require_possible(_BODY_PEAK * size)
 
 
 def _usable_memory() -> int:

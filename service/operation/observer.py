@@ -36,7 +36,12 @@ class Observer:
                 status = message["status"]
                 added = (b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")
                 own = dict(headers := message.get("headers", ()))
-                message["headers"] = [*headers, *(header for header in added if header[0] not in own)]
+                # A cache must not hand one client's CSV to another that asked for JSON.
+                message["headers"] = [
+                    *headers,
+                    (b"vary", b"Accept"),
+                    *(header for header in added if header[0] not in own),
+                ]
             await send(message)
 
         try:

@@ -1,6 +1,6 @@
 """Running an analysis, and answering in the form that the client accepts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Response
@@ -9,6 +9,7 @@ from estimators import __version__
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from service.analysis import Analysis
+from service.negotiation import preferred
 from service.render.images import IMAGE_TYPES, Drawing, require_renderer
 from service.render.markup import result_markdown
 from service.render.plain import encode_json, to_json, to_plain
@@ -28,12 +29,12 @@ def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | No
 def answer(
     analysis: Analysis, table: Table | None, arguments: Mapping[str, Any], accept: str, *, with_plots: bool
 ) -> Response | Drawing:
+    if analysis.path not in PLOTS and _only_images(accept):
+        raise InvalidRequest(f"/v1/{analysis.path} has no plot to draw as an image. Accept {JSON} or text/plain.")
     kind = preferred(accept, media_types(analysis))
     if kind in IMAGE_TYPES:
         require_renderer()
         return Drawing(run_with_plots(analysis, table, arguments)[1], kind)
-    if analysis.path not in PLOTS and _only_images(accept):
-        raise InvalidRequest(f"/v1/{analysis.path} has no plot to draw as an image. Accept {JSON} or text/plain.")
     if with_plots and kind == JSON:
         result, plots = run_with_plots(analysis, table, arguments)
         return Response(encode_json(document_of(analysis, result) | {"plots": plots}), media_type=JSON)
@@ -53,17 +54,3 @@ def document_of(analysis: Analysis, result: Any) -> dict[str, Any]:
 
 def _only_images(accept: str) -> bool:
     return all(entry.strip().lower().startswith("image/") for entry in accept.split(","))
-
-
-def preferred(accept: str, offered: Sequence[str]) -> str:
-    """The offered type that the Accept header ranks highest, and the first one offered if it names none."""
-    best, best_rank = offered[0], (0.0, True)
-    for entry in accept.lower().split(","):
-        name, _, weight = entry.replace(" ", "").partition(";q=")
-        pattern = name.partition(";")[0].removesuffix("*").removesuffix("*/")
-        quality = float(weight) if weight.isascii() and weight.replace(".", "", 1).isdigit() else 1.0
-        match = next((kind for kind in offered if kind.startswith(pattern)), None)
-        # Of two equal qualities, a type named in full beats a wildcard.
-        if match is not None and (rank := (quality, match == pattern)) > best_rank:
-            best, best_rank = match, rank
-    return best

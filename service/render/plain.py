@@ -9,6 +9,10 @@ import msgspec
 import numpy as np
 
 from estimators.core.records import Listing
+from estimators.runtime.budget import charge
+
+# What a number takes as a Python object and then as JSON, and what a key of a row adds to that.
+_BYTES_A_NUMBER, _BYTES_A_FIELD = 64, 64
 
 # Numbers keep full precision, and one that is not finite becomes null.
 encode_json = msgspec.json.Encoder().encode
@@ -23,10 +27,12 @@ def to_plain(value: Any) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, np.ndarray | np.generic):
+        charge(_BYTES_A_NUMBER * value.size)
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return [to_plain(item) for item in value]
     if isinstance(value, Listing):
+        charge(_BYTES_A_FIELD * len(value) * len(value.columns))
         columns = [to_plain(column) for column in value.columns.values()]
         rows = [dict(zip(value.columns, cells, strict=True)) for cells in zip(*columns, strict=True)]
         if any(None in column for column in columns):

@@ -122,7 +122,8 @@ def _store(fields: DatasetRequest, sources: Sources, job_bytes: Callable[[], int
     options = fields.read or NO_OPTIONS
     with blame("data"):
         if isinstance(fields.data, str):
-            raise InvalidRequest("'data' is text, and no file. With curl, send one as -F data=@file.")
+            mend = "Use it as data in any analysis." if fields.data.startswith(("ds_", "example:")) else None
+            raise InvalidRequest(f"'data' is text, and no table. {mend or 'With curl, send a file as -F data=@file.'}")
         raw = sources.read(fields.data, options)
         check_options(options, [raw])
         if raw.rows == 0 or not raw.columns:
@@ -130,6 +131,8 @@ def _store(fields: DatasetRequest, sources: Sources, job_bytes: Callable[[], int
         raw.reserve(len(raw.columns))
         table = raw.typed(options)
         columns = describe_columns(table)
+        if all(column.problem and column.missing == table.rows for column in columns):
+            raise InvalidData(f"No column of the table can be used. {columns[0].problem}")
     marks = {options.decimal} if options.decimal else raw.marks() if raw.reading.format == "csv" else ()
     created = datetime.now(UTC)
     expires = None if fields.expires_in is None else created + timedelta(seconds=fields.expires_in)

@@ -21,9 +21,10 @@ from service.jobs.export import draws_csv
 from service.jobs.presets import PresetList, all_presets
 from service.jobs.records import UNFINISHED, Job, JobPage, State
 from service.jobs.store import JobRow
+from service.negotiation import header_list, preferred
 from service.openapi import PLOT_LIST, SchemaOf, body_schema, returns
 from service.operation.metrics import Reading
-from service.render.answers import JSON, WRITERS, preferred
+from service.render.answers import JSON, WRITERS
 from service.render.images import IMAGE_TYPES, Drawing, draw, require_renderer
 from service.render.plain import encode_json, to_json
 from service.schemas.simulations import SimulationRequest
@@ -79,9 +80,11 @@ async def create_simulation(
     ] = None,
 ) -> Response:
     """Start a Monte Carlo study. It is tried on a sample first, and refused if it cannot run."""
+    # No job is made for a client that could not take the answer.
+    preferred(header_list(request, "accept"), list(_JOB))
     decode, desk = await receive_fields(request, SimulationRequest), _desk(request)
     job = await compute(request, lambda: desk.submit(owner_of(request), decode(), idempotency_key))
-    job = await _after_waiting(request, job, prefer)
+    job = await _after_waiting(request, job)
     response = _answer(request, job, 202 if job.state in UNFINISHED else 200)
     response.headers["Location"] = f"{request.scope['root_path']}{router.prefix}/{job.id}"
     return response
@@ -111,8 +114,8 @@ def list_presets() -> Response:
 async def get_simulation(request: Request, id: str, include: Include = None, prefer: Prefer = None) -> Response:
     """A job's progress, and its result once it has one. As an image, the histograms of its draws."""
     job = await run_in_threadpool(_desk(request).store.get, owner_of(request), id)
-    job = await _after_waiting(request, job, prefer)
-    if (kind := preferred(request.headers.get("accept", ""), list(_DRAWN_JOB))) in IMAGE_TYPES:
+    job = await _after_waiting(request, job)
+    if (kind := preferred(header_list(request, "accept"), list(_DRAWN_JOB))) in IMAGE_TYPES:
         return await draw(request, await compute(request, lambda: _drawing(job, kind)))
     if include is None or kind != JSON:
         return _answer(request, job)
@@ -169,7 +172,7 @@ def _desk(request: Request) -> JobDesk:
 
 
 def _answer(request: Request, job: JobRow, status: int = 200) -> Response:
-    kind = preferred(request.headers.get("accept", ""), list(_JOB))
+    kind = preferred(header_list(request, "accept"), list(_JOB))
     if kind == JSON:
         return Response(encode_json(job_document(job)), status, media_type=JSON)
     return Response(WRITERS[kind](job_digest(job)), status, media_type=kind)
@@ -184,8 +187,8 @@ def _drawing(job: JobRow, kind: str) -> Drawing:
     return Drawing(plots, kind)
 
 
-async def _after_waiting(request: Request, job: JobRow, prefer: str | None) -> JobRow:
-    wait, desk = _WAIT.search(prefer or ""), _desk(request)
+async def _after_waiting(request: Request, job: JobRow) -> JobRow:
+    wait, desk = _WAIT.search(header_list(request, "prefer")), _desk(request)
     if wait is None or job.state not in UNFINISHED:
         return job
     with suppress(TimeoutError):

@@ -6,8 +6,9 @@ from service.bodies import FORM, receive_fields
 from service.comparison import Comparison, compare
 from service.compute import compute
 from service.data.sources import sources_of
+from service.negotiation import header_list, preferred
 from service.openapi import FormOf, SchemaOf
-from service.render.answers import JSON, json_response, preferred
+from service.render.answers import JSON, json_response
 from service.render.markup import grid_html, grid_latex, grid_markdown
 from service.render.side_by_side import comparison_csv, comparison_grid
 from service.render.text import grid_text
@@ -39,11 +40,12 @@ router = APIRouter(tags=["tables"])
 async def tables(request: Request) -> Response:
     """Fit several models to one dataset, and set them side by side for a paper, a page or a spreadsheet."""
     decode, sources = await receive_fields(request, TablesRequest), sources_of(request)
-    accepted = preferred(request.headers.get("accept", ""), list(_MEDIA_TYPES.values()))
+    accept = header_list(request, "accept")
 
     def work() -> Response:
         fields = validate(TablesRequest, decode())
-        comparison, kind = compare(fields, sources), _MEDIA_TYPES[fields.format] if fields.format else accepted
+        kind = _MEDIA_TYPES[fields.format] if fields.format else preferred(accept, list(_MEDIA_TYPES.values()))
+        comparison = compare(fields, sources)
         if kind == JSON:
             return json_response(comparison)
         if kind == "text/csv":

@@ -20,7 +20,7 @@ class Schema(BaseModel):
         # A form's numbers arrive as text, so validation is lax, and would read `lags: true` as one lag.
         value = validated(given)
         if _lost_a_boolean(given, value):
-            raise ValueError("Input should be a number, not true or false")
+            raise ValueError("Give a number, not true or false")
         return value
 
 

@@ -6,12 +6,30 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from estimators.errors import InvalidRequest, LimitExceeded, suggestion
+from service.errors import InvalidFields
 
 Model = TypeVar("Model", bound=BaseModel)
 
 # Pydantic reports every fault, at about a kilobyte each.
 _MOST_VALUES = 250_000
 _TABLES = {"data", "predict"}
+_MOST_READ, _MOST_FAULTS = 1000, 20
+_TYPES = {
+    "string": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "list": "a list",
+    "tuple": "a list",
+    "dict": "an object",
+    "model": "an object",
+}
+_BOUNDS = {
+    "too_long": "Give at most {max_length} entries",
+    "too_short": "Give at least {min_length} entries",
+    "string_too_long": "Give at most {max_length} characters",
+    "string_too_short": "Give at least {min_length} characters",
+}
 
 
 def validate(schema: type[Model], fields: Any, prefix: str = "") -> Model:
@@ -22,20 +40,61 @@ def validate(schema: type[Model], fields: Any, prefix: str = "") -> Model:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
+        found = error.errors(include_url=False, include_input=False)[:_MOST_READ]
+    # A value that fits no member of a union fails each, under a name that the request does not have.
+    by_place: dict[tuple[str | int, ...], list[Any]] = {}
+    for fault in sorted(found, key=lambda fault: fault["type"] != "extra_forbidden"):
+        by_place.setdefault(_place(fault, fields), []).append(fault)
+    faults, meant = [], set[str]()
+    for place in _deepest(list(by_place))[:_MOST_FAULTS]:
+        field, first = (prefix + ".".join(str(step)[:80] for step in place)).rstrip("."), by_place[place][0]
+        if first["type"] == "extra_forbidden":
+            mend = suggestion(str(place[-1]), _fields_at(schema, place[:-1]))
+            faults.append(InvalidRequest(f"There is no field '{field}' here. {mend}", field=field))
+            meant.add(mend)
         # A misspelt field also shows as a missing one; the misspelling is the cause.
-        found = min(error.errors(include_url=False, include_input=False), key=lambda e: e["type"] != "extra_forbidden")
-    location = found["loc"]
-    field = prefix + ".".join(str(step)[:80] for step in location)
-    if found["type"] == "extra_forbidden":
-        message = (
-            f"There is no field '{field}' here. {suggestion(str(location[-1]), _fields_at(schema, location[:-1]))}"
-        )
-    elif found["type"] == "missing":
-        message = f"The field '{field}' is missing. Add it."
+        elif first["type"] != "missing" or f"Did you mean '{place[-1]}'?" not in meant:
+            faults.append(field_fault(first, field, by_place[place][1:]))
+    raise InvalidFields(faults)
+
+
+def field_fault(fault: Any, field: str, alternatives: Sequence[Any] = ()) -> InvalidRequest:
+    """One of pydantic's faults in our words. `alternatives` are how the value failed the other types of a union."""
+    if fault["type"] == "missing":
+        return InvalidRequest(f"The field '{field}' is missing. Add it.", field=field)
+    faults = [fault, *alternatives]
+    # A value of the right type, that failed for another reason, says the most.
+    specific = next((found for found in faults if _wanted(found) is None), None)
+    if specific is None:
+        reason = f"Give {' or '.join(dict.fromkeys(str(_wanted(found)) for found in faults))}"
+    elif specific["type"] in _BOUNDS:
+        reason = _BOUNDS[specific["type"]].format(**specific["ctx"])
     else:
-        reason = found["msg"].removeprefix("Value error, ").rstrip(".")
-        message = f"The field '{field}' is not valid. {reason}." if location else f"{reason}."
-    raise InvalidRequest(message, field=field.rstrip(".") or None)
+        reason = specific["msg"].removeprefix("Value error, ").replace("Input should be", "Give").rstrip(".")
+    return InvalidRequest(
+        f"The field '{field}' is not valid. {reason}." if field else f"{reason}.", field=field or None
+    )
+
+
+def _wanted(fault: Any) -> str | None:
+    kind, _, failure = fault["type"].partition("_")
+    return _TYPES.get(kind) if failure in ("type", "parsing", "from_float", "attributes_type") else None
+
+
+def _place(fault: Any, value: Any) -> tuple[str | int, ...]:
+    """The steps of the fault's location that the request itself has."""
+    steps = []
+    for step in fault["loc"]:
+        if (isinstance(value, dict) and step in value) or (isinstance(value, list) and step in range(len(value))):
+            steps.append(step)
+            value = value[step]
+    return (*steps, fault["loc"][-1]) if fault["type"] == "missing" else tuple(steps)
+
+
+def _deepest(places: list[tuple[str | int, ...]]) -> list[tuple[str | int, ...]]:
+    """A fault inside a value says more than that the value is not of some other type."""
+    outer = {place[:length] for place in places for length in range(len(place))}
+    return [place for place in places if place not in outer]
 
 
 def _check_length(schema: type[BaseModel], fields: dict[str, Any]) -> None:

@@ -88,4 +88,4 @@ def test_doubtful_groups_get_notes():
 def test_bad_input_is_named(post, fields, field, words):
     frame = two_groups(5)
     refusal = post("causal/did", 422, data=frame.assign(post=frame.z), **FIELDS | fields)
-    assert refusal["errors"][0]["field"] == field and words in refusal["detail"]
+    assert refusal["errors"][0]["field"].partition(".")[0] == field and words in refusal["detail"]

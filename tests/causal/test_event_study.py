@@ -226,7 +226,7 @@ def test_only_the_regressions_pool_a_repeated_period():
 )
 def test_bad_input_is_named(post, data, fields, field, words):
     refusal = post("causal/event-study", 422, data=data, **FIELDS | fields)
-    assert refusal["errors"][0]["field"] == field and words in refusal["detail"]
+    assert refusal["errors"][0]["field"].partition(".")[0] == field and words in refusal["detail"]
 
 
 @settings(max_examples=150)

@@ -92,3 +92,12 @@ def test_a_generated_client_type_checks_and_calls_the_server(shell, server):
     shell("npx tsc --strict --target es2022 --module nodenext example.mts calls.mts", files)
     assert printed_slope(shell("node example.mjs")) == SLOPE
     assert json.loads(shell("node calls.mjs")) == {"field": "formula", "plotted": True, "sample_size": 20}
+
+
+@pytest.mark.system
+def test_a_generated_python_client_calls_every_analysis(shell):
+    folder = shlex.quote(str(Path(sys.executable).parent))
+    generate = "openapi-python-client generate --url http://localhost:8000/openapi.json --meta none --fail-on-warning"
+    shell(f"PATH={folder}:$PATH {generate} --output-path estimand_client")
+    calls = Path(__file__).with_name("generated_calls.py").read_text(encoding="utf-8")
+    assert int(shell(f"{shlex.quote(sys.executable)} calls.py", {"calls.py": calls})) > 30

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu, spsolve
 
+from benchmarks.graphs import SHAPES, graph_data
 from estimators.core import schur
 from estimators.core.absorb import Effects
 from estimators.data.groups import Groups
@@ -139,3 +140,19 @@ def test_effects_alone_are_a_model():
 )
 def test_a_lagged_outcome_beside_entity_effects_is_noted(fit, formula, biased):
     assert ("dynamic_panel_bias" in codes(fit(panel(0), formula, entity="firm", time="year"))) == biased
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_poorly_joined_effects_leave_what_a_direct_solve_does(shape):
+    frame, effects = graph_data(shape, np.random.default_rng(0), 30_000)
+    blocks = [sparse.csr_array((np.ones(len(frame)), (frame.index, frame[name].factorize()[0]))) for name in effects]
+    dummies, columns = sparse.hstack(blocks, format="csc"), frame[["x1", "y"]].to_numpy()
+    solve = splu(
+        sparse.csc_array(dummies.T @ dummies + 1e-9 * sparse.eye_array(dummies.shape[1])), "MMD_AT_PLUS_A"
+    ).solve
+    for _ in range(4):
+        columns = columns - dummies @ solve(dummies.T @ columns)
+    x, y = columns.T
+    for order in (effects, effects[::-1]):
+        result = ols(frame, f"y ~ x1 | {' + '.join(order)}", drop_singletons=False)
+        assert result.coefficients["x1"].estimate == pytest.approx(x @ y / (x @ x), rel=1e-9)

@@ -73,7 +73,7 @@ def test_what_cannot_be_tested_is_null(text):
 def test_a_bad_hypothesis_is_refused(text, error, message):
     with pytest.raises(error, match=message) as caught:
         wald(text)
-    assert caught.value.field == "hypotheses"
+    assert caught.value.field == "hypotheses.0"
 
 
 def test_predictions_match_statsmodels():

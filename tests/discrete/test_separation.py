@@ -4,8 +4,8 @@ import pytest
 from scipy.optimize import linprog
 
 from estimators import discrete
-from estimators.discrete import count_models
-from estimators.errors import Separation
+from estimators.discrete import count_models, poisson
+from estimators.errors import EstimandError, Separation
 
 BINARY = pytest.mark.parametrize("fit", [discrete.logit, discrete.probit])
 
@@ -118,3 +118,21 @@ def test_errors_mention_the_rows_that_were_dropped(post, path, y, code):
     answer = post(f"discrete/{path}", 422, data={"y": y, "x": [0, 0, 1, 1, None]}, formula="y ~ x")
     assert answer["code"] == code
     assert "Dropped 1 row with missing values in x" in answer["detail"]
+
+
+@pytest.mark.parametrize("effects", ["a + b", "a + b + c"])
+def test_probing_the_effects_agrees_with_the_programme_on_all_their_levels(monkeypatch, effects):
+    def verdicts():
+        for seed in range(40):
+            rng = np.random.default_rng(seed)
+            data = pd.DataFrame({name: rng.integers(0, 12, 70) for name in "abc"})
+            data = data.assign(x=rng.normal(size=70), y=rng.poisson(0.4 if "c" in effects else 0.25, 70))
+            try:
+                yield poisson(data, f"y ~ x | {effects}").method
+            except EstimandError as error:
+                yield error.code
+
+    probed = list(verdicts())
+    monkeypatch.setattr("estimators.discrete.count_separation._MOST_BATCHES", 0)
+    assert probed == list(verdicts())
+    assert "separation" in probed and "not_converged" not in probed

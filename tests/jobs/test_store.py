@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text, update
+from sqlalchemy import event, func, select, text, update
 
 from estimators.errors import LimitExceeded
 from service.errors import Busy, NotFound, StorageFull, Unavailable
@@ -15,7 +15,7 @@ from service.jobs.database import Database
 from service.jobs.leases import Leases
 from service.jobs.plan import Plan
 from service.jobs.store import JobStore, Submission
-from service.jobs.tables import BLOCKS, JOBS, METADATA, REVISION
+from service.jobs.tables import BLOCKS, JOBS, METADATA, REVISION, VERSION_TABLE
 from service.settings import Settings
 from tests.jobs.studies import SMALL
 
@@ -56,14 +56,46 @@ def execute(database, statement):
 
 def test_migrations_give_the_declared_tables(database):
     with database.transaction() as connection:
-        context = MigrationContext.configure(connection)
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert (context.get_current_revision(), compare_metadata(context, METADATA)) == (REVISION, [])
 
 
 def test_a_later_schema_is_left_alone(database, settings):
-    execute(database, text("UPDATE alembic_version SET version_num = '9999'"))
+    execute(database, text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
     with closing(Database(settings)) as older, pytest.raises(Unavailable, match="later version"):
         create(JobStore(older, settings))
+
+
+def test_the_first_releases_database_is_taken_over(database, settings):
+    job = create(JobStore(database, settings))
+    execute(database, text(f"ALTER TABLE {VERSION_TABLE} RENAME TO alembic_version"))
+    if settings.database_url:
+        execute(database, text(f"ALTER INDEX {VERSION_TABLE}_pkc RENAME TO alembic_version_pkc"))
+    with closing(Database(settings)) as later:
+        assert JobStore(later, settings).get("ann", job).plan == b"{}"
+
+
+def test_another_programs_alembic_version_is_left_alone(database, settings):
+    for table in ("blocks", "jobs", VERSION_TABLE):
+        execute(database, text(f"DROP TABLE {table}"))
+    execute(database, text("CREATE TABLE alembic_version (version_num VARCHAR(32))"))
+    execute(database, text("INSERT INTO alembic_version VALUES ('theirs')"))
+    with closing(Database(settings)) as fresh:
+        store = JobStore(fresh, settings)
+        assert store.get("ann", create(store)).state == "queued"
+        with fresh.transaction() as connection:
+            assert connection.scalar(text("SELECT version_num FROM alembic_version")) == "theirs"
+
+
+def test_no_statement_needs_a_recent_sqlite(database, settings):
+    statements = []
+    # SQLAlchemy, which sets up the schema, checks the version by itself.
+    assert JobStore(database, settings).reachable()
+    event.listen(database._engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    create(JobStore(database, settings))
+    leases = Leases(database)
+    assert len(leases.renew(leases.claim(1))) == 1
+    assert not any("RETURNING" in statement for statement in statements)
 
 
 def test_servers_that_start_together_agree(settings):

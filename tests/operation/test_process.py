@@ -50,14 +50,14 @@ def test_log_hang_up_and_graceful_stop(tmp_path):
             until(lambda: admitted(1))
         until(lambda: '"status":400' in server.log and admitted(0))
 
-        # This request cannot end before the signal, since its body is held back until then.
+        # This request cannot end before the signal, since its last byte is held back until then.
         body = json.dumps({"data": "example:engel", "formula": "foodexp ~ income"}).encode().ljust(5 * 2**20)
         with connect(server) as slow:
-            slow.request("POST", OLS, headers=KEY | {"Content-Length": str(len(body))})
+            slow.request("POST", OLS, body[:-1], KEY | {"Content-Length": str(len(body))})
             until(lambda: admitted(1))
             server.process.send_signal(signal.SIGTERM)
             until(lambda: "Shutting down" in server.log)
-            slow.send(body)
+            slow.send(body[-1:])
             assert json.load(slow.getresponse())["nobs"] == 235
         server.process.wait(60)
     entries = [json.loads(line) for line in server.log.splitlines()]

@@ -66,13 +66,25 @@ CASES = {
     "time-series/error-correction": ({"formula": "follower ~ walk"}, ["long_run.walk", "engle_granger"]),
 }
 
+# These have no batched form, or none with the fields above.
+ONE_AT_A_TIME = {
+    "discrete/logit",
+    "regression/ols",
+    "regression/diagnostics",
+    "regression/quantile",
+    "statistics/describe",
+    "time-series/arima",
+    "causal/event-study",
+}
+
 
 @pytest.mark.parametrize("path", [path for path, analysis in analyses().items() if analysis.takes_data])
 def test_an_analysis_reports_the_same_in_a_batch_and_alone(path):
     (fields, names), population = CASES[path], PANEL if path.startswith(("panel", "causal")) else SERIES
     study = Plan(population | {"estimators": [fields | {"analysis": path}], "replications": 3, "seed": 2}).study()
     (size,), (estimator,) = study.sample_sizes, study.estimators
-    rehearse(study)
+    # Otherwise single fits would be compared with single fits.
+    assert rehearse(study).slow == (path in ONE_AT_A_TIME)
     together, alone = replicate(study, size).values, fit_once(estimator, study.draw(size, 0, 3).part(1, 2), 0).values
     assert set(names) <= {quantity.name for quantity, rows in together.items() if np.isfinite(rows[0]).any()}
     assert together.keys() == alone.keys()

@@ -149,3 +149,11 @@ def test_a_long_series_with_a_double_root_near_the_circle_converges():
     y = signal.lfilter([1], [1, -0.5], noise)
     nested, full = (arima({"y": y}, "y", order).fit.log_likelihood for order in ((1, 1, 1), (2, 1, 2)))
     assert full >= nested - 1e-3
+
+
+def test_the_filter_gives_the_same_in_short_runs(monkeypatch):
+    values = np.random.default_rng(0).normal(size=400).cumsum() % 5
+    values[[50, 51, 300]] = np.nan
+    whole = arima({"y": values}, "y", order=[2, 0, 1])
+    monkeypatch.setattr("estimators.time_series.kalman.STEP_WORK", 1)
+    assert arima({"y": values}, "y", order=[2, 0, 1]).fit.log_likelihood == pytest.approx(whole.fit.log_likelihood)
