@@ -38,6 +38,8 @@ from estimators.runtime.budget import check_deadline, check_size
 # Absorbing is solved to a tolerance, so what it leaves of a column is trusted less than the data.
 _ABSORBED_ROUNDING = 1e-8
 _PROBES_A_BATCH, _MOST_BATCHES = 8, 16
+# A multiple of every whole number up to 12.
+_DENOMINATOR = 27_720
 
 
 def without_empty_groups(sample: Sample, formula: Formula, singletons: bool) -> Sample:
@@ -150,8 +152,9 @@ def _loose_moves_of_effects(groups: Sequence[Groups], positive: Bools) -> Any:
         if rank < len(found):
             # In terms of some of the rows themselves, the moves are small fractions, and rounding stands out.
             basis = np.zeros((rank, found.shape[1]))
-            basis[:, rows[order]] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank]).round(5)
-            return sparse.csr_array(basis.T)
+            basis[:, rows[order]] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank])
+            snapped = np.rint(basis * _DENOMINATOR) / _DENOMINATOR
+            return sparse.csr_array(snapped.T) if np.abs(snapped - basis).max(initial=0) < 1e-7 else None
     return None
 
 
