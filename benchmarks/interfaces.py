@@ -15,8 +15,8 @@ import pyarrow.csv
 from benchmarks.awkward import PANEL_PROCESS, SERIES_PROCESS, awkward_panel, awkward_series
 from benchmarks.cases import CASES, PANEL_CASES, Case
 from benchmarks.harness import Bench, Client, Timed, duration, fastest_agreeing, open_bench, timed
+from estimators.core.display.plain import to_plain
 from service.catalogue import analyses
-from service.render.plain import to_plain
 
 _SMALL = 500
 _REPLICATIONS = 1000

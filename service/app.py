@@ -10,9 +10,9 @@ from fastapi_offline import FastAPIOffline
 from estimators import __version__
 from estimators.runtime.threads import CORES
 from service.access import Keys
+from service.analyses.openapi import build_document
 from service.catalogue import all_routers, analyses
-from service.data.store import DatasetStore
-from service.openapi import build_document
+from service.data.stored.store import DatasetStore
 from service.operation.admission import Admission, Ledger
 from service.operation.balance import Rebalancer
 from service.operation.guards import BrowserGuard, KeyGuard

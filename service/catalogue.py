@@ -10,7 +10,7 @@ from fastapi import APIRouter
 
 from estimators.errors import InvalidRequest, suggestion
 from service import routers
-from service.analysis import Analysis
+from service.analyses.analysis import Analysis
 
 
 def all_routers() -> list[APIRouter]:

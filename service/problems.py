@@ -10,9 +10,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from estimators.core.display.plain import to_json
 from estimators.errors import Cancelled, ErrorCode, EstimandError, LimitExceeded
 from service.errors import InvalidFields, MalformedBody, StorageFull
-from service.render.plain import to_json
 from service.schemas.validation import field_fault
 
 PROBLEM_JSON = "application/problem+json"

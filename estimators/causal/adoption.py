@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.core.entities import describe_group
+from estimators.core.linear.entities import describe_group
 from estimators.data.calendar import read_calendar
 from estimators.data.column import Column, level_text
 from estimators.data.comparison import Operand, common_scale

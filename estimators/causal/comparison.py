@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats, Ints
-from estimators.core.families import LOGIT
-from estimators.core.index_model import IndexModel
-from estimators.core.least_squares import Factored
-from estimators.core.maximiser import maximise
-from estimators.core.view import View
+from estimators.core.algebra.least_squares import Factored
+from estimators.core.algebra.view import View
+from estimators.core.ml.families import LOGIT
+from estimators.core.ml.index_model import IndexModel
+from estimators.core.optimise.maximiser import maximise
 
 # As in R's did: a control this likely to be treated is left out, and a higher score means that overlap has failed.
 _TRIMMED, _NO_OVERLAP = 0.995, 0.999

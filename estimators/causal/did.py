@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.causal.variables import blame_fields, covariate_terms, read_variables, unidentified_effect
-from estimators.core.entities import clustered_by_entity
-from estimators.core.linear import fit_linear
-from estimators.core.linear_report import LinearResult, LinearSpec, linear_result
+from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.fit import fit_linear
+from estimators.core.linear.results import LinearResult, LinearSpec, linear_result
 from estimators.core.records import Number, extended
 from estimators.core.spec import estimator
 from estimators.data.table import Table

@@ -8,8 +8,8 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
-from estimators.causal.variables import unidentified_effect
-from estimators.core.linear import LinearFit, fit_linear
+from estimators.causal.fields import unidentified_effect
+from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.data.groups import factorize, shared
 from estimators.errors import NotIdentified
 from estimators.formula.design import DOUBLE_ROUNDING, Design

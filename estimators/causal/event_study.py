@@ -12,15 +12,15 @@ from estimators.arrays import Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
 from estimators.causal.dummies import dummy_regression
+from estimators.causal.fields import blame_fields, covariate_terms, read_variables
 from estimators.causal.group_time import group_time_effects
-from estimators.causal.variables import blame_fields, covariate_terms, read_variables
-from estimators.core.bootstrap import BootstrapInfo, wild_bootstrap
-from estimators.core.covariance import Inference, choose_vcov
-from estimators.core.distributions import chi_squared_test
-from estimators.core.entities import clustered_by_entity
+from estimators.core.inference.covariance import Inference, choose_vcov
+from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.repeats import repeat_notes
+from estimators.core.linear.wild_bootstrap import BootstrapInfo, wild_bootstrap
 from estimators.core.records import BootstrapInference, Listing, Row, Rows, Test, extended
-from estimators.core.repeats import repeat_notes
-from estimators.core.results import ModelResult, model_result
+from estimators.core.report.results import ModelResult, model_result
 from estimators.core.spec import Bootstrap, InferenceSpec, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame

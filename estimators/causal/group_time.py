@@ -10,12 +10,12 @@ from estimators.arrays import Floats, Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
 from estimators.causal.comparison import Comparison, NoOverlap
-from estimators.core.covariance import Inference, VcovInfo
-from estimators.core.entities import require_nested
-from estimators.core.estimates import Estimates
-from estimators.core.few_clusters import FEW_CLUSTERS
-from estimators.core.triangle import triangle
-from estimators.core.view import View
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.covariance import Inference, VcovInfo
+from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.few_clusters import FEW_CLUSTERS
+from estimators.core.linear.entities import require_nested
 from estimators.data.column import largest_magnitude
 from estimators.data.groups import Groups
 from estimators.errors import Separation, blame, listing

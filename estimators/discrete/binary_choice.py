@@ -7,28 +7,28 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from estimators.core.binary import fit_binary, is_interior
-from estimators.core.covariance import choose_vcov
-from estimators.core.families import LOGIT, PROBIT, Family, squared_error
-from estimators.core.index_model import IndexFit
-from estimators.core.index_report import INDEX_PARTS
-from estimators.core.least_squares import Factored
-from estimators.core.likelihood_tests import criteria
-from estimators.core.linear import check_observations
-from estimators.core.linear_report import model_formula
-from estimators.core.margins import Curve
-from estimators.core.outcomes import mentioning_dropped_rows, require_binary
-from estimators.core.records import Listing, Number, Row, Rows, extended
-from estimators.core.results import ModelResult
-from estimators.core.spec import MarginSpec, estimator
-from estimators.data.table import Table
-from estimators.discrete.report import (
+from estimators.core.algebra.least_squares import Factored
+from estimators.core.inference.covariance import choose_vcov
+from estimators.core.linear.fit import check_observations
+from estimators.core.linear.results import model_formula
+from estimators.core.linear.transformed import INDEX_PARTS
+from estimators.core.ml.binary import fit_binary, is_interior
+from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
+from estimators.core.ml.index_model import IndexFit
+from estimators.core.ml.lr_lm import criteria
+from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
+from estimators.core.ml.results import (
     DiscreteStatistics,
     index_inference,
     index_result,
     likelihood_scores,
     with_likelihood_tests,
 )
+from estimators.core.records import Listing, Number, Row, Rows, extended
+from estimators.core.report.margins import Curve
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import MarginSpec, estimator
+from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotConverged
 from estimators.formula.design import Design, build_design
 from estimators.notes import Note

@@ -9,11 +9,11 @@ from functools import reduce
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.absorb import Effects
-from estimators.core.index_model import MANY_ROWS, THINNING, IndexModel, column_totals
-from estimators.core.maximiser import TOLERANCE, Point
-from estimators.core.triangle import triangle
-from estimators.core.view import View
+from estimators.core.algebra.absorb import Effects
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.ml.index_model import MANY_ROWS, THINNING, IndexModel, column_totals
+from estimators.core.optimise.maximiser import TOLERANCE, Point
 from estimators.data.groups import Groups
 from estimators.errors import NotConverged
 from estimators.lazy import lazy

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.core.absorb import Effects
-from estimators.core.effects import components
-from estimators.core.least_squares import Lengths, Solution
-from estimators.core.linear import factor_design
-from estimators.core.rank import RANK_TOLERANCE
-from estimators.core.separation import (
+from estimators.core.algebra.absorb import Effects
+from estimators.core.algebra.effects import components
+from estimators.core.algebra.least_squares import Lengths, Solution
+from estimators.core.algebra.rank import RANK_TOLERANCE
+from estimators.core.linear.fit import factor_design
+from estimators.core.ml.separation import (
     Cone,
     free_directions,
     loose_moves,

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from estimators.core.covariance import choose_vcov
-from estimators.core.distributions import chi_squared_test
-from estimators.core.index_report import INDEX_PARTS, with_index
-from estimators.core.likelihood_tests import likelihood_obstacle
-from estimators.core.linear import LinearFit, check_observations, fit_linear
-from estimators.core.linear_report import model_formula
-from estimators.core.outcomes import require_variation
+from estimators.core.inference.covariance import choose_vcov
+from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.linear.fit import LinearFit, check_observations, fit_linear
+from estimators.core.linear.results import model_formula
+from estimators.core.linear.transformed import INDEX_PARTS, with_index
+from estimators.core.ml.lr_lm import likelihood_obstacle
+from estimators.core.ml.outcomes import require_variation
 from estimators.core.records import Test
 from estimators.core.spec import InferenceSpec, MarginSpec, ModelSpec, estimator
 from estimators.data.table import Table

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.maximiser import Point
-from estimators.core.view import View
+from estimators.core.algebra.view import View
+from estimators.core.optimise.maximiser import Point
 from estimators.errors import InvalidRequest
 
 

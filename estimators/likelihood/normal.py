@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.linear import LinearFit
-from estimators.core.maximiser import Point
-from estimators.core.view import View
+from estimators.core.algebra.view import View
+from estimators.core.linear.fit import LinearFit
+from estimators.core.optimise.maximiser import Point
 from estimators.likelihood.model import Model
 from estimators.runtime.budget import check_size
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats
-from estimators.core.maximiser import Point
-from estimators.core.outcomes import refuse_values, require_binary, require_counts, require_variation
-from estimators.core.view import View
+from estimators.core.algebra.view import View
+from estimators.core.ml.outcomes import refuse_values, require_binary, require_counts, require_variation
+from estimators.core.optimise.maximiser import Point
 from estimators.formula.design import Design
 from estimators.likelihood.model import Model
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.covariance import choose_vcov, infer
-from estimators.core.likelihood_tests import Likelihood, LikelihoodStatistics, criteria, three_tests, weight_notes
+from estimators.core.algebra.view import View
+from estimators.core.inference.covariance import choose_vcov, infer
+from estimators.core.inference.scores import Scores
+from estimators.core.ml.lr_lm import Likelihood, LikelihoodStatistics, criteria, three_tests, weight_notes
 from estimators.core.records import Matrix, Number, Vector, extended
-from estimators.core.results import ModelResult, model_result
-from estimators.core.scores import Scores
+from estimators.core.report.results import ModelResult, model_result
 from estimators.core.spec import InferenceSpec
-from estimators.core.view import View
 from estimators.errors import InvalidRequest, UnknownColumn, suggestion
 from estimators.formula.design import Design
 from estimators.likelihood.model import Model

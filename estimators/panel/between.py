@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from estimators.core.entities import clustered_by_entity, require_nested
-from estimators.core.index_report import transformed_result
-from estimators.core.least_squares import Lengths
-from estimators.core.linear import LinearFit, fit_linear
-from estimators.core.linear_report import model_formula
-from estimators.core.restriction import restricted
+from estimators.core.algebra.least_squares import Lengths
+from estimators.core.linear.entities import clustered_by_entity, require_nested
+from estimators.core.linear.fit import LinearFit, fit_linear
+from estimators.core.linear.results import model_formula
+from estimators.core.linear.subset import restricted
+from estimators.core.linear.transformed import transformed_result
 from estimators.core.spec import CLUSTERED, KERNELS, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, TooFewObservations

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Ints
-from estimators.core.distributions import f_test
-from estimators.core.entities import clustered_by_entity, describe_group
-from estimators.core.linear import LinearFit, fit_linear
-from estimators.core.linear_report import linear_result, model_formula
+from estimators.core.inference.p_values import f_test
+from estimators.core.linear.entities import clustered_by_entity, describe_group
+from estimators.core.linear.fit import LinearFit, fit_linear
+from estimators.core.linear.results import linear_result, model_formula
+from estimators.core.linear.subset import restricted
 from estimators.core.records import Number, Test, extended
-from estimators.core.restriction import restricted
 from estimators.core.spec import estimator
 from estimators.data.groups import Groups
 from estimators.data.table import Table

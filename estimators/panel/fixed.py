@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from estimators.core.distributions import f_test
-from estimators.core.entities import clustered_by_entity
-from estimators.core.least_squares import Factored, Solution
-from estimators.core.linear import LinearFit, fit_linear, with_gaps
-from estimators.core.linear_report import linear_result, model_formula
+from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.inference.p_values import f_test
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.fit import LinearFit, fit_linear, with_gaps
+from estimators.core.linear.results import linear_result, model_formula
 from estimators.core.records import Number, Test, extended
 from estimators.core.spec import estimator
 from estimators.data.table import Table

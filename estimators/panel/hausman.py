@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.distributions import chi_squared_test, f_test
-from estimators.core.entities import clustered_by_entity
-from estimators.core.estimates import Estimates
-from estimators.core.least_squares import Lengths
-from estimators.core.linear import fit_linear
+from estimators.core.algebra.least_squares import Lengths
+from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.p_values import chi_squared_test, f_test
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.fit import fit_linear
 from estimators.core.records import Listing, Number, Test
 from estimators.core.spec import estimator
 from estimators.data.table import Table

@@ -1,8 +1,8 @@
 """Least squares on all the rows of a panel."""
 
-from estimators.core.entities import clustered_by_entity
-from estimators.core.linear import fit_linear
-from estimators.core.linear_report import linear_result, model_formula
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.fit import fit_linear
+from estimators.core.linear.results import linear_result, model_formula
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.panel.report import PanelResult, panel_result

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.covariance import leverage
-from estimators.core.distributions import chi_squared_test
-from estimators.core.entities import clustered_by_entity
-from estimators.core.estimates import row_norms
-from estimators.core.index_report import transformed_result
-from estimators.core.least_squares import Factored, Solution
-from estimators.core.linear import LinearFit, fit_linear
-from estimators.core.linear_report import LinearStatistics, model_formula
+from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.inference.covariance import leverage
+from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.linear.entities import clustered_by_entity
+from estimators.core.linear.fit import LinearFit, fit_linear
+from estimators.core.linear.results import LinearStatistics, model_formula
+from estimators.core.linear.transformed import transformed_result
 from estimators.core.records import Number, Test, extended
 from estimators.core.spec import estimator
 from estimators.data.table import Table

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from estimators.arrays import Floats
-from estimators.core.linear_report import LinearResult, LinearStatistics
+from estimators.core.linear.repeats import repeat_notes
+from estimators.core.linear.results import LinearResult, LinearStatistics
 from estimators.core.records import Number, Test, extended
-from estimators.core.repeats import repeat_notes
 from estimators.notes import Note
 from estimators.panel.structure import Panel
 from estimators.panel.variation import PanelDescription, Variation, describe, squared_correlation

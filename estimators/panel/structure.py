@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.entities import describe_group
-from estimators.core.linear import LinearFit
-from estimators.core.linear_report import LinearSpec
+from estimators.core.linear.entities import describe_group
+from estimators.core.linear.fit import LinearFit
+from estimators.core.linear.results import LinearSpec
 from estimators.data.groups import Groups, shared
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, listing

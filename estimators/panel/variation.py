@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Lengths
-from estimators.core.linear import LinearFit
+from estimators.core.algebra.least_squares import Lengths
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.estimates import row_norms
+from estimators.core.linear.fit import LinearFit
 from estimators.core.records import Listing, Number
-from estimators.core.triangle import triangle
-from estimators.core.view import View
 from estimators.lazy import lazy
 from estimators.panel.structure import Panel
 

@@ -1,10 +1,10 @@
 """Regression with one equation."""
 
-from estimators.regression.diagnosis import diagnostics
-from estimators.regression.generalised import gls
-from estimators.regression.instrumental import iv
-from estimators.regression.nonlinearity import nonlinear
-from estimators.regression.ordinary import ols
-from estimators.regression.quantiles import quantile
+from estimators.regression.diagnostics import diagnostics
+from estimators.regression.gls import gls
+from estimators.regression.iv import iv
+from estimators.regression.nonlinear import nonlinear
+from estimators.regression.ols import ols
+from estimators.regression.quantile import quantile
 
 __all__ = ["diagnostics", "gls", "iv", "nonlinear", "ols", "quantile"]

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats
-from estimators.core.covariance import Inference
-from estimators.core.estimates import row_norms
+from estimators.core.inference.covariance import Inference
+from estimators.core.inference.estimates import row_norms
 from estimators.core.records import Number
 from estimators.notes import Note
 from estimators.regression.stages import Stages

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats, Ints
-from estimators.core.distributions import chi_squared_test, f_test
-from estimators.core.least_squares import Factored, least_squares
-from estimators.core.linear import LinearFit, factor_design
+from estimators.core.algebra.least_squares import Factored, least_squares
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.p_values import chi_squared_test, f_test
+from estimators.core.linear.fit import LinearFit, factor_design
 from estimators.core.records import Test
-from estimators.core.triangle import triangle
-from estimators.core.view import View
 from estimators.data.timeline import Timeline
 from estimators.formula.design import DOUBLE_ROUNDING, Design
 from estimators.lazy import lazy

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.covariance import leverage
-from estimators.core.estimates import row_norms
-from estimators.core.linear import LinearFit
+from estimators.core.inference.covariance import leverage
+from estimators.core.inference.estimates import row_norms
+from estimators.core.linear.fit import LinearFit
 from estimators.core.records import Listing, Number, Vector
 from estimators.regression.assumption_tests import Residuals
 

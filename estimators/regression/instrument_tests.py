@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.core.distributions import chi_squared_test, f_test
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Solution
+from estimators.core.algebra.least_squares import Solution
+from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.records import Number, Test
 from estimators.errors import listing
 from estimators.notes import Note

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Factored, Solution
-from estimators.core.maximiser import Maximum, Point, maximise
+from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.algebra.qr import merged, triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.estimates import row_norms
+from estimators.core.optimise.maximiser import Maximum, Point, maximise
 from estimators.core.records import Number
-from estimators.core.triangle import merged, triangle
-from estimators.core.view import View
 from estimators.errors import InvalidData, Unbatchable
+from estimators.formula.curve import SampledCurve
 from estimators.formula.evaluate import Scope
-from estimators.regression.curve import SampledCurve
 
 # Each attempt takes hundreds of passes over the rows, so large data gets fewer.
 _ATTEMPTS, _FEW_ROWS = 5, 20_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.covariance import Inference, infer
-from estimators.core.estimates import Estimates, row_norms
-from estimators.core.linear import LinearFit, instrument_columns
-from estimators.core.rank import Reduction
-from estimators.core.scores import Scores
+from estimators.core.algebra.rank import Reduction
+from estimators.core.inference.covariance import Inference, infer
+from estimators.core.inference.estimates import Estimates, row_norms
+from estimators.core.inference.scores import Scores
+from estimators.core.linear.fit import LinearFit, instrument_columns
 from estimators.core.spec import Vcov
 from estimators.errors import TooFewObservations
 from estimators.lazy import lazy

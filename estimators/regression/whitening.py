@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.arrays import Bools, Floats
-from estimators.core.least_squares import Factored, least_squares
-from estimators.core.linear import LinearFit
+from estimators.core.algebra.least_squares import Factored, least_squares
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.linear.fit import LinearFit
+from estimators.core.linear.subset import restricted
 from estimators.core.records import Number
-from estimators.core.restriction import restricted
-from estimators.core.triangle import triangle
-from estimators.core.view import View
 from estimators.errors import InvalidData, InvalidRequest, NotConverged, TooFewObservations, Unbatchable
 from estimators.formula.design import Design
 from estimators.notes import Note, counted

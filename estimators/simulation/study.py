@@ -20,7 +20,7 @@ from estimators.runtime.budget import check_deadline, current_budget, within
 from estimators.runtime.threads import ONE_BLAS_THREAD
 from estimators.simulation.draws import Draws, Failure, Quantity, check_quantities, concatenate
 from estimators.simulation.process import Process
-from estimators.simulation.reading import Found, read_result, squeezed
+from estimators.simulation.quantities import Found, read_result, squeezed
 from estimators.simulation.sampling import Samples, draw_samples
 
 # Changing any of these three changes what a seed gives.

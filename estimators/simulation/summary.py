@@ -10,7 +10,7 @@ from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.simulation.draws import COVERS, P_VALUE, STD_ERROR, VALUE, Draws, Quantity
 from estimators.simulation.measures import average, distribution, finite, ratio_of_squares, root_mean_square, share
-from estimators.simulation.reading import squeezed
+from estimators.simulation.quantities import squeezed
 from estimators.simulation.results import (
     ConvergenceRate,
     Efficiency,

@@ -19,7 +19,7 @@ from estimators.errors import (
 )
 from estimators.runtime.budget import check_deadline, check_size, current_budget
 from estimators.simulation.draws import VALUE, Quantity, check_quantities
-from estimators.simulation.reading import squeezed
+from estimators.simulation.quantities import squeezed
 from estimators.simulation.study import Estimator, Study, fit_once
 
 # One unlucky sample, such as a separated one, says nothing against a study.

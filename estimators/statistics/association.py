@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from estimators.arrays import Bools, Floats
-from estimators.core.distributions import critical_value, t_probability, t_test
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Factored
+from estimators.core.algebra.least_squares import Factored
+from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.p_values import critical_value, t_probability, t_test
 from estimators.core.records import Alternative, Listing, Matrix, Number, Test
 from estimators.core.spec import check_level, estimator
 from estimators.data.table import Table
@@ -20,7 +20,7 @@ from estimators.formula.sample import Sample
 from estimators.formula.syntax import Names, Node, label
 from estimators.notes import Note, appended
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.statistics.variables import StatisticSpec, chosen_variables, quantity
+from estimators.statistics.selection import StatisticSpec, chosen_variables, quantity
 
 MOST_VARIABLES = 500
 

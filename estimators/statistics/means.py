@@ -8,10 +8,10 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core import distributions
-from estimators.core.estimates import row_norms
+from estimators.core.algebra.view import row_values
+from estimators.core.inference.estimates import row_norms
 from estimators.core.records import Alternative, Number, Test
 from estimators.core.spec import check_level, estimator
-from estimators.core.view import row_values
 from estimators.data.column import Level, level_text
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing
@@ -21,7 +21,7 @@ from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Node, label
 from estimators.notes import Note, appended, counted
 from estimators.runtime.compiled import In2, Out2, kernel
-from estimators.statistics.variables import StatisticSpec, quantity
+from estimators.statistics.selection import StatisticSpec, quantity
 
 Kind: TypeAlias = Literal["one_sample", "paired", "pooled", "welch"]
 

@@ -13,7 +13,7 @@ from estimators.core.records import Vector, extended
 from estimators.core.spec import check_choice
 from estimators.errors import InvalidRequest
 from estimators.notes import Note
-from estimators.statistics.families import FAMILIES, family_parameters
+from estimators.statistics.distributions import FAMILIES, family_parameters
 from estimators.statistics.given import given_list, given_table
 from estimators.statistics.moments import shifted, working_order
 

@@ -22,7 +22,7 @@ from estimators.runtime.budget import check_deadline
 from estimators.runtime.compiled import In1, Out1, kernel
 from estimators.runtime.threads import parallel_map
 from estimators.statistics.moments import shifted, working_order
-from estimators.statistics.variables import StatisticSpec, chosen_variables, quantity
+from estimators.statistics.selection import StatisticSpec, chosen_variables, quantity
 
 MOST_SUMMARIES = 100_000
 _BLOCK_ROWS = 1024

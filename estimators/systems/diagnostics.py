@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.distributions import chi_squared_test
-from estimators.core.estimates import row_norms
+from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.records import Test
 from estimators.systems.joint import Joint
 from estimators.systems.single import Single, System

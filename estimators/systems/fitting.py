@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from estimators.core.covariance import choose_vcov
-from estimators.core.estimates import Estimates
-from estimators.core.hypotheses import Hypothesis, parse_hypothesis, wald_tests
+from estimators.core.inference.covariance import choose_vcov
+from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis, wald_tests
 from estimators.core.spec import InferenceSpec, check_choice, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified, blame, listing
@@ -19,7 +19,7 @@ from estimators.notes import Note
 from estimators.systems import diagnostics
 from estimators.systems.conditions import EquationIdentification, Pattern
 from estimators.systems.joint import fit_jointly, joint_inference, own_residuals
-from estimators.systems.layout import Placed, lay_out
+from estimators.systems.layout import EquationColumns, lay_out
 from estimators.systems.records import FittedEquation, SystemResult
 from estimators.systems.single import Single, System
 from estimators.systems.structure import Equation, read_structure
@@ -173,7 +173,7 @@ def _endogeneity_notes(
 
 
 def _hypotheses(
-    equations: Sequence[Placed], fitted: Sequence[FittedEquation], estimates: Estimates, spec: SystemSpec
+    equations: Sequence[EquationColumns], fitted: Sequence[FittedEquation], estimates: Estimates, spec: SystemSpec
 ) -> tuple[list[Hypothesis] | None, list[Note]]:
     """A hypothesis takes the fewest degrees of freedom among the equations that it names."""
     if not spec.hypotheses:

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.covariance import Inference, infer
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Factored, Lengths, least_squares
-from estimators.core.linear import with_gaps
-from estimators.core.scores import Scores
+from estimators.core.algebra.least_squares import Factored, Lengths, least_squares
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.covariance import Inference, infer
+from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.scores import Scores
+from estimators.core.linear.fit import with_gaps
 from estimators.core.spec import Vcov
-from estimators.core.triangle import triangle
-from estimators.core.view import View
 from estimators.errors import InvalidData, listing
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map, row_chunks

@@ -27,7 +27,7 @@ Recipe: TypeAlias = tuple[Part, ...]
 
 
 @dataclass(frozen=True)
-class Placed:
+class EquationColumns:
     """An equation's `outcome` and `regressors`, as columns of the system's matrix. `encoding` names the regressors."""
 
     name: str
@@ -46,7 +46,7 @@ class Layout:
     """`design` is that of the reduced form: its regressors are the exogenous columns, and the endogenous follow."""
 
     design: Design
-    equations: tuple[Placed, ...]
+    equations: tuple[EquationColumns, ...]
 
     @property
     def exogenous(self) -> range:
@@ -93,7 +93,9 @@ def lay_out(table: Table, structure: Structure, spec: DesignSpec) -> Layout:
         notes=sample.notes + factor_notes(sample, factors.values()),
     )
     equations = (
-        Placed(name, place[_key(outcome)], tuple(place[_key(parts)] for parts in own.columns), own, () in own.columns)
+        EquationColumns(
+            name, place[_key(outcome)], tuple(place[_key(parts)] for parts in own.columns), own, () in own.columns
+        )
         for name, outcome, own in zip(structure.names, left, right, strict=True)
     )
     return Layout(design, tuple(equations))

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from estimators.core.covariance import VcovInfo
-from estimators.core.estimates import Estimates
-from estimators.core.hypotheses import Hypothesis
+from estimators.core.inference.covariance import VcovInfo
+from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.hypotheses import Hypothesis
 from estimators.core.records import INTERNAL, Matrix, Number, Rows, Test, Vector
 from estimators.notes import Note
 from estimators.systems.conditions import EquationIdentification

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.least_squares import Factored, Solution, Underidentified
+from estimators.core.algebra.least_squares import Factored, Solution, Underidentified
 from estimators.errors import NotIdentified, TooFewObservations, Unbatchable, listing
 from estimators.lazy import lazy
 from estimators.notes import appended, counted
 from estimators.runtime.budget import check_deadline
-from estimators.systems.layout import Layout, Placed
+from estimators.systems.layout import EquationColumns, Layout
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Single:
     projections on the instruments, which are orthonormal. `residual` (..., p) gives the residuals.
     """
 
-    equation: Placed
+    equation: EquationColumns
     solution: Solution
     regressors: Floats
     projected: Floats
@@ -69,17 +69,17 @@ class System:
                 f"Add rows or remove terms, so that there are more rows than {noun}s."
             )
 
-    def independent(self, equation: Placed) -> list[int]:
+    def independent(self, equation: EquationColumns) -> list[int]:
         """The equation's regressors, less those that are collinear with earlier ones."""
         return [equation.regressors[index] for index in self._solver(equation).reduce(equation.regressors).kept]
 
-    def excluded(self, equation: Placed) -> list[int]:
+    def excluded(self, equation: EquationColumns) -> list[int]:
         """The exogenous columns that add something to the equation's own."""
         order = self._instruments(equation)
         kept = (order[index] for index in self._solver(equation).reduce(order).kept)
         return [column for column in kept if column not in equation.regressors]
 
-    def solve(self, equation: Placed, *, instrumented: bool) -> Single:
+    def solve(self, equation: EquationColumns, *, instrumented: bool) -> Single:
         check_deadline()
         instruments = self._instruments(equation) if instrumented else None
         try:
@@ -110,11 +110,11 @@ class System:
     def _through_origin(self) -> Factored:
         return Factored(self.unshifted, constant=False, rounding=self.design.rounding)
 
-    def _solver(self, equation: Placed) -> Factored:
+    def _solver(self, equation: EquationColumns) -> Factored:
         """An equation with no intercept cannot take up the shifts, so it is solved without them."""
         return self.factored if equation.intercept == self.design.constant else self._through_origin
 
-    def _instruments(self, equation: Placed) -> list[int]:
+    def _instruments(self, equation: EquationColumns) -> list[int]:
         own = [column for column in equation.regressors if column in self.layout.exogenous]
         return list(dict.fromkeys([*own, *self.layout.exogenous]))
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NotRequired, TypeAlias, TypedDict
 
-from estimators.core.linear_report import model_formula
+from estimators.core.linear.results import model_formula
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidFormula, InvalidRequest, blame, listing
 from estimators.formula.definitions import definitions_in

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.covariance import Inference
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Solution
-from estimators.core.linear import LinearFit, rank_notes
-from estimators.core.results import model_result
+from estimators.core.algebra.least_squares import Solution
+from estimators.core.inference.covariance import Inference
+from estimators.core.inference.estimates import row_norms
+from estimators.core.linear.fit import LinearFit, rank_notes
+from estimators.core.report.results import model_result
 from estimators.core.spec import InferenceSpec, Vcov
 from estimators.formula.syntax import as_names
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.systems.joint import Joint
-from estimators.systems.layout import Placed
+from estimators.systems.layout import EquationColumns
 from estimators.systems.records import EquationStatistics, FittedEquation
 from estimators.systems.single import System
 
@@ -58,7 +58,9 @@ def reduced_form(system: System, spec: InferenceSpec, kind: Vcov) -> tuple[list[
     tables, notes = [], []
     for column in layout.endogenous:
         check_deadline()
-        equation = Placed(design.names[column], column, tuple(layout.exogenous), design.encoding, design.constant)
+        equation = EquationColumns(
+            design.names[column], column, tuple(layout.exogenous), design.encoding, design.constant
+        )
         solution = system.factored.solve(layout.exogenous, column)
         inference = LinearFit(design, system.factored, solution, rank, None, None).infer(kind, spec.hac_lags)
         table, own_notes = _table(system, equation, solution, solution.ssr, inference, spec)
@@ -68,7 +70,12 @@ def reduced_form(system: System, spec: InferenceSpec, kind: Vcov) -> tuple[list[
 
 
 def _table(
-    system: System, equation: Placed, solution: Solution, ssr: Floats, inference: Inference, spec: InferenceSpec
+    system: System,
+    equation: EquationColumns,
+    solution: Solution,
+    ssr: Floats,
+    inference: Inference,
+    spec: InferenceSpec,
 ) -> tuple[FittedEquation, Sequence[Note]]:
     name, outcome = equation.name, system.design.names[equation.outcome]
     design = dataclasses.replace(system.design, names=(*equation.terms, outcome), regressors=len(equation.terms))

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.maximiser import maximise
+from estimators.core.optimise.maximiser import maximise
 from estimators.time_series.arma_likelihood import ArmaLikelihood
 from estimators.time_series.arma_starts import start_families
 from estimators.time_series.arma_surface import Surface
@@ -20,7 +20,7 @@ _SCALE, _TOLERANCE = 1e5, 1e-11
 
 
 @dataclass(frozen=True)
-class Summit:
+class ArmaMaximum:
     """The Hessian at `parameters` (k,) has the eigenvalues minus `curvature` (k,), along the rows of `axes` (k, k)."""
 
     parameters: Floats
@@ -37,14 +37,14 @@ class Summit:
         return self.parameters + np.concatenate((np.zeros((1, len(moves))), moves, -moves))
 
 
-def highest_maximum(likelihood: ArmaLikelihood, changes: Floats, ma_order: int) -> Summit:
+def highest_maximum(likelihood: ArmaLikelihood, changes: Floats, ma_order: int) -> ArmaMaximum:
     """Always invertible, or on the boundary: a root inside the unit circle has the likelihood of its reciprocal."""
     order = likelihood.ar_order
     if order + ma_order == 0:
         none = np.empty(0)
-        return Summit(none, float(likelihood.values(np.empty((1, 0)))[0]), np.eye(0), none, none, True)
+        return ArmaMaximum(none, float(likelihood.values(np.empty((1, 0)))[0]), np.eye(0), none, none, True)
     starts = _screened(likelihood, *start_families(changes, order, ma_order))
-    found: list[Summit] = []
+    found: list[ArmaMaximum] = []
     for attempts_left in (3, 2, 1, 0):
         summits = _climb(likelihood, starts)
         best, again = max(summit.value for summit in found + summits), []
@@ -69,12 +69,12 @@ def _screened(likelihood: ArmaLikelihood, candidates: Floats, sizes: list[int]) 
     return candidates[best[values[best] >= values.max() - _MARGIN - _MARGIN_A_PERIOD * likelihood.nobs]]
 
 
-def _climb(likelihood: ArmaLikelihood, starts: Floats) -> list[Summit]:
+def _climb(likelihood: ArmaLikelihood, starts: Floats) -> list[ArmaMaximum]:
     surface = Surface(likelihood, starts)
     top = maximise(surface, starts, scale=_SCALE, tolerance=_TOLERANCE, most_steps=50)
     parameters = top.parameters + np.where(top.converged[:, None], top.step, 0)
     values = np.fmax(top.point.value, -1e300)
-    return list(map(Summit, parameters, values, surface.axes, surface.curvature, surface.steps, top.converged))
+    return list(map(ArmaMaximum, parameters, values, surface.axes, surface.curvature, surface.steps, top.converged))
 
 
 def _invertible(ma: Floats) -> Floats:

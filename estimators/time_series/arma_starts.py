@@ -11,7 +11,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.runtime.compiled import In1, In2, Out2, kernel
-from estimators.time_series.autocorrelation import durbin_levinson, lagged_products
+from estimators.time_series.correlogram import durbin_levinson, lagged_products
 from estimators.time_series.polynomials import padded, partial_autocorrelations, response
 
 

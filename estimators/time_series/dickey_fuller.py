@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.estimates import row_norms
-from estimators.core.least_squares import Solution, least_squares
-from estimators.core.triangle import merged, triangle
-from estimators.core.view import View
+from estimators.core.algebra.least_squares import Solution, least_squares
+from estimators.core.algebra.qr import merged, triangle
+from estimators.core.algebra.view import View
+from estimators.core.inference.estimates import row_norms
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
 from estimators.time_series.null_distributions import Trend

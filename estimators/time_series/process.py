@@ -7,7 +7,7 @@ import numpy as np
 
 from estimators.core.records import Listing, Number, Vector
 from estimators.notes import Note
-from estimators.time_series.autocorrelation import durbin_levinson
+from estimators.time_series.correlogram import durbin_levinson
 from estimators.time_series.kalman import autocovariances
 from estimators.time_series.polynomials import (
     Complexes,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from estimators.data.table import Table
 from estimators.errors import suggestion
-from service.data.files import read_file
-from service.data.raw import NO_OPTIONS
+from service.data.readers.files import read_file
+from service.data.readers.raw import NO_OPTIONS
 from service.errors import NotFound
 from service.settings import Settings
 

@@ -12,10 +12,10 @@ from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, blame, suggestion
 from service.access import owner_of
 from service.data.examples import example_table
-from service.data.files import Upload, read_file
-from service.data.inline import json_table
-from service.data.raw import NO_OPTIONS, RawTable
-from service.data.store import DatasetStore
+from service.data.readers.files import Upload, read_file
+from service.data.readers.inline import json_table
+from service.data.readers.raw import NO_OPTIONS, RawTable
+from service.data.stored.store import DatasetStore
 from service.schemas.base import Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings

@@ -9,7 +9,7 @@ import msgspec
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.simulation import Estimator, Study, parse_process, statistic
-from service.analysis import Analysis
+from service.analyses.analysis import Analysis
 from service.catalogue import find_analysis
 from service.schemas.simulations import EstimatorRequest, SimulationRequest, StatisticRequest
 from service.schemas.validation import validate

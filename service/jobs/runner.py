@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from estimators.core.display.plain import to_json
 from estimators.errors import Cancelled, EstimandError, LimitExceeded
 from estimators.runtime.budget import Budget, check_deadline, within
 from estimators.simulation import Study, summarise
@@ -24,7 +25,6 @@ from service.jobs.leases import Claim, Leases
 from service.jobs.plan import read_plan
 from service.jobs.store import JobStore
 from service.problems import Problem, problem_of
-from service.render.plain import to_json
 
 _LOG = logging.getLogger("estimand.jobs")
 _STALLED_SECONDS = 15

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import loky
 from fastapi import Request, Response
 
+from estimators.core.display.plain import encode_json
 from estimators.runtime.budget import check_deadline
-from service.compute import compute
 from service.errors import Busy, Unavailable
+from service.http.compute import compute
 from service.jobs.worker import listen
-from service.render.plain import encode_json
 from service.render.plots.chart import Spec, sheet
 from service.render.plots.painter import paint
 

@@ -6,8 +6,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from service.render.grid import Cell, visible
-from service.render.report import Document, Section, report_of
+from estimators.core.display.grid import Cell, visible
+from estimators.core.display.sections import Document, Section, report_of
 
 # Where commas are decimal marks, a spreadsheet starts a cell after each semicolon. It also reads the full-width signs.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")

@@ -1,8 +1,8 @@
 """/v1/causal"""
 
 from estimators import causal
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import causal as schemas
 
 ANALYSES = (

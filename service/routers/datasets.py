@@ -11,19 +11,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 
+from estimators.core.display.plain import to_plain
 from estimators.errors import InvalidData, InvalidRequest, blame
 from service.access import owner_of
-from service.bodies import FORM, receive_upload
-from service.compute import compute
-from service.data.description import Dataset, DatasetPage, describe_columns, preview
-from service.data.files import Upload
-from service.data.raw import NO_OPTIONS
+from service.analyses.answers import JSON, json_response
+from service.analyses.openapi import FILE, SchemaOf, returns
+from service.data.readers.files import Upload
+from service.data.readers.raw import NO_OPTIONS
 from service.data.sources import Sources, check_options, sources_of
-from service.data.store import new_id
+from service.data.stored.description import Dataset, DatasetPage, describe_columns, preview
+from service.data.stored.store import new_id
 from service.errors import StorageFull, Unavailable
-from service.openapi import FILE, SchemaOf, returns
-from service.render.answers import JSON, json_response
-from service.render.plain import to_plain
+from service.http.bodies import FORM, receive_upload
+from service.http.compute import compute
 from service.schemas.datasets import DatasetRequest
 from service.schemas.validation import validate
 

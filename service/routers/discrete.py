@@ -1,8 +1,8 @@
 """/v1/discrete"""
 
 from estimators import discrete
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import discrete as schemas
 
 ANALYSES = (

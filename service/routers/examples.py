@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
-from service.data.description import Example, ExampleList, describe_columns, preview
+from service.analyses.answers import json_response
+from service.analyses.openapi import returns
 from service.data.examples import example_table, examples
-from service.openapi import returns
-from service.render.answers import json_response
+from service.data.stored.description import Example, ExampleList, describe_columns, preview
 
 router = APIRouter(prefix="/v1/examples", tags=["data"])
 

@@ -8,9 +8,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from estimators import __version__
 from service.access import owner_of
+from service.analyses.answers import json_response
+from service.analyses.openapi import returns
 from service.errors import Unavailable
-from service.openapi import returns
-from service.render.answers import json_response
 
 router = APIRouter(tags=["operation"])
 

@@ -1,8 +1,8 @@
 """/v1/panel"""
 
 from estimators import panel
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import panel as schemas
 
 ANALYSES = (

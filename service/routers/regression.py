@@ -1,8 +1,8 @@
 """/v1/regression"""
 
 from estimators import regression
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import regression as schemas
 
 ANALYSES = (

@@ -10,23 +10,23 @@ from fastapi import APIRouter, FastAPI, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from estimators.core.display.plain import encode_json, to_json
 from estimators.errors import EstimandError, InvalidRequest
 from service.access import owner_of
-from service.bodies import receive_fields
-from service.compute import compute
+from service.analyses.answers import JSON, WRITERS
+from service.analyses.openapi import PLOT_LIST, SchemaOf, body_schema, returns
 from service.errors import Conflict
-from service.jobs.desk import JobDesk
+from service.http.bodies import receive_fields
+from service.http.compute import compute
+from service.http.negotiation import header_list, preferred
 from service.jobs.documents import job_digest, job_document, job_plots, status_document
 from service.jobs.export import draws_csv
 from service.jobs.presets import PresetList, all_presets
 from service.jobs.records import UNFINISHED, Job, JobPage, State
+from service.jobs.service import JobService
 from service.jobs.store import JobRow
-from service.negotiation import header_list, preferred
-from service.openapi import PLOT_LIST, SchemaOf, body_schema, returns
 from service.operation.metrics import Reading
-from service.render.answers import JSON, WRITERS
 from service.render.images import IMAGE_TYPES, Drawing, draw, require_renderer
-from service.render.plain import encode_json, to_json
 from service.schemas.simulations import SimulationRequest
 
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
@@ -46,7 +46,7 @@ Prefer = Annotated[
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    desk = app.state.jobs = JobDesk(app.state.settings, app.state.datasets.stored_bytes)
+    desk = app.state.jobs = JobService(app.state.settings, app.state.datasets.stored_bytes)
     app.state.checks |= {"database": desk.store.reachable, "workers": desk.runner.healthy}
     app.state.metrics.registry.register(Reading("estimand_jobs", "Jobs by state.", "state", desk.store.count_by_state))
     with desk.running():
@@ -166,8 +166,8 @@ def delete_simulation(request: Request, id: str) -> Response:
     return Response(status_code=204)
 
 
-def _desk(request: Request) -> JobDesk:
-    desk: JobDesk = request.app.state.jobs
+def _desk(request: Request) -> JobService:
+    desk: JobService = request.app.state.jobs
     return desk
 
 

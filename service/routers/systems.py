@@ -1,8 +1,8 @@
 """/v1/systems"""
 
 from estimators import systems
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import systems as schemas
 
 ANALYSES = (

@@ -2,16 +2,16 @@
 
 from fastapi import APIRouter, Request, Response
 
-from service.bodies import FORM, receive_fields
-from service.comparison import Comparison, compare
-from service.compute import compute
+from estimators.core.display.markup import grid_html, grid_latex, grid_markdown
+from estimators.core.display.text import grid_text
+from service.analyses.answers import JSON, json_response
+from service.analyses.comparison import Comparison, compare
+from service.analyses.openapi import FormOf, SchemaOf
+from service.analyses.side_by_side import comparison_csv, comparison_grid
 from service.data.sources import sources_of
-from service.negotiation import header_list, preferred
-from service.openapi import FormOf, SchemaOf
-from service.render.answers import JSON, json_response
-from service.render.markup import grid_html, grid_latex, grid_markdown
-from service.render.side_by_side import comparison_csv, comparison_grid
-from service.render.text import grid_text
+from service.http.bodies import FORM, receive_fields
+from service.http.compute import compute
+from service.http.negotiation import header_list, preferred
 from service.schemas.tables import TablesRequest
 from service.schemas.validation import validate
 

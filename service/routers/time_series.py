@@ -1,8 +1,8 @@
 """/v1/time-series"""
 
 from estimators import time_series
-from service.analysis import Analysis
-from service.endpoints import analysis_router
+from service.analyses.analysis import Analysis
+from service.analyses.endpoints import analysis_router
 from service.schemas import time_series as schemas
 
 ANALYSES = (

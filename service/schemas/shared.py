@@ -112,7 +112,7 @@ class BootstrapOptions(Schema):
 
 
 class LinearRequest(MarginFields, ModelRequest):
-    """The fields of `estimators.core.linear_report.LinearSpec`."""
+    """The fields of `estimators.core.linear.results.LinearSpec`."""
 
     drop_singletons: bool | None = None
     """Whether to drop rows that are alone in a level of an absorbed effect. Effects after `|` do so by default."""

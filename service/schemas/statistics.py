@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from estimators.statistics.association import MOST_VARIABLES
-from estimators.statistics.families import FAMILIES
+from estimators.statistics.distributions import FAMILIES
 from estimators.statistics.moments import HIGHEST_ORDER
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import DataRequest, LevelFields, TimeFields

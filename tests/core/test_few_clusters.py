@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
-from estimators.core.linear import fit_linear
-from estimators.core.linear_report import LinearSpec
+from estimators.core.linear.fit import fit_linear
+from estimators.core.linear.results import LinearSpec
 from estimators.data.table import Table, as_table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from estimators.core.triangle import triangle
-from estimators.core.view import View
+from estimators.core.algebra.qr import triangle
+from estimators.core.algebra.view import View
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, LimitExceeded, TooFewObservations, Unbatchable
 from estimators.regression import ols

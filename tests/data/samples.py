@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from service.data.files import read_file
+from service.data.readers.files import read_file
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 

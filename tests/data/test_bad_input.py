@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from estimators.errors import EstimandError, LimitExceeded
 from estimators.runtime.budget import Budget, within
 from service.app import create_app
-from service.data.description import describe_columns, preview
-from service.data.files import gunzip
+from service.data.readers.files import gunzip
+from service.data.stored.description import describe_columns, preview
 from service.settings import Settings
 from tests.data.samples import CSV, FRAME, table_of, workbook, written
 
@@ -101,7 +101,7 @@ def test_a_gzip_bomb_is_refused_far_below_the_default_limit(client):
 
 
 def test_a_large_gzip_file_is_refused_by_the_size_that_it_declares(monkeypatch):
-    monkeypatch.setattr("service.data.files.LARGE_UNPACKED", 2**20)
+    monkeypatch.setattr("service.data.readers.files.LARGE_UNPACKED", 2**20)
     claims = []
     with within(Budget(reserve=claims.append)), pytest.raises(LimitExceeded, match="max_body_bytes"):
         gunzip(gzip.compress(b"0\n" * 5_000_000), Settings(max_body_bytes=9_000_000))

@@ -20,7 +20,7 @@ from estimators.data.table import Table
 from estimators.errors import LimitExceeded
 from estimators.statistics import describe
 from service.app import create_app
-from service.data.store import DatasetStore, new_id
+from service.data.stored.store import DatasetStore, new_id
 from service.errors import Conflict, NotFound
 from service.settings import Settings
 from tests.data.samples import CSV, cells_of, table_of

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from estimators.errors import InvalidData, LimitExceeded
 from estimators.runtime.budget import Budget, within
-from service.data.json_survey import check_json
+from service.data.readers.json_survey import check_json
 from service.settings import Settings
 
 TEXT = st.text('ab"\\:,{}[]é', max_size=4)

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from service.bodies import decode_json
-from service.data.inline import json_table
-from service.data.json_numbers import NumberList
+from service.data.readers.inline import json_table
+from service.data.readers.json_numbers import NumberList
+from service.http.bodies import decode_json
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 

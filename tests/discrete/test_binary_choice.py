@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 from estimators import discrete
-from estimators.core.families import LOGIT, POISSON, PROBIT
+from estimators.core.ml.families import LOGIT, POISSON, PROBIT
 from estimators.data.table import Table
 from estimators.errors import NotConverged
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from estimators.core.maximiser import Point, maximise, restrict
+from estimators.core.optimise.maximiser import Point, maximise, restrict
 from estimators.errors import LimitExceeded, NotConverged
 from estimators.runtime.budget import Budget, within
 

@@ -7,12 +7,12 @@ import statsmodels.api as sm
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from estimators.core.display.plain import to_json
 from estimators.errors import LimitExceeded
 from estimators.simulation import rehearse, replicate, summarise
 from estimators.simulation.draws import Quantity, concatenate
 from estimators.simulation.measures import distribution, ratio_of_squares, root_mean_square
 from service.jobs.plan import Plan
-from service.render.plain import to_json
 
 OLS = {"name": "ols", "analysis": "regression/ols", "formula": "y ~ x", "truth": {"x": 0.2}}
 LINES = ["x = normal()", "y = 1 + 0.2 * x + normal()"]

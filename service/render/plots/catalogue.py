@@ -7,17 +7,17 @@ from typing import Any, get_args
 from estimators.data.table import Table
 from estimators.formula.definitions import with_definitions
 from estimators.formula.ordering import RowSpec
-from service.analysis import Analysis
+from service.analyses.analysis import Analysis
 from service.render.plots import curves, estimates, likelihood, panel, residuals, series
 from service.render.plots.chart import Spec
-from service.render.plots.subject import Subject
+from service.render.plots.inputs import PlotInputs
 
 _MODEL = (estimates.coefficients, residuals.residual_plots)
 _LINEAR = (curves.fitted_line, *_MODEL)
 _BINARY = (curves.probability_curve, estimates.coefficients)
 _PER_ROW = ("residuals", "fitted")
 
-PLOTS: Mapping[str, tuple[Callable[[Subject], Iterator[Spec]], ...]] = {
+PLOTS: Mapping[str, tuple[Callable[[PlotInputs], Iterator[Spec]], ...]] = {
     "regression/ols": _LINEAR,
     "regression/iv": _LINEAR,
     "regression/diagnostics": _LINEAR,
@@ -69,6 +69,6 @@ def run_with_plots(analysis: Analysis, table: Table | None, arguments: Mapping[s
     if table is not None:
         names = [field.name for field in dataclasses.fields(RowSpec)]
         table = with_definitions(table, RowSpec(**{name: arguments[name] for name in names if name in arguments}))
-    subject = Subject(analysis, table, arguments, result)
+    subject = PlotInputs(analysis, table, arguments, result)
     plots = [plot for draw in PLOTS[analysis.path] for plot in draw(subject)]
     return dataclasses.replace(result, **dict.fromkeys(added)), plots

@@ -9,17 +9,17 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from estimators.arrays import Floats, Ints
-from estimators.core.distributions import critical_value
-from estimators.core.estimates import Estimates
-from estimators.core.variables import Setting, Variable, Variables
+from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.p_values import critical_value
+from estimators.core.report.counterfactual import Setting, Variable, Variables
 from estimators.data.column import MILLISECONDS_A_DAY
+from estimators.formula.curve import Curve
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import label, names_in
-from estimators.regression.curve import Curve
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, DASHED, RED, Spec, X, Y, layer, plot, quantity, rows, sampled
+from service.render.plots.inputs import PlotInputs
 from service.render.plots.residuals import scatter
-from service.render.plots.subject import Subject
 
 _GRID, _BINS = 101, 20
 _PROBABILITIES: dict[str, Callable[[Floats], Floats]] = {"discrete/logit": expit, "discrete/probit": ndtr}
@@ -29,14 +29,14 @@ _PROBABILITIES: dict[str, Callable[[Floats], Floats]] = {"discrete/logit": expit
 class Slice:
     """A model's linear index as `variable` moves, with the `others` at their means and categories at their shares."""
 
-    subject: Subject
+    subject: PlotInputs
     variable: Variable
     base: Setting
     estimates: Estimates
     others: bool
 
     @classmethod
-    def of(cls, subject: Subject) -> "Slice | None":
+    def of(cls, subject: PlotInputs) -> "Slice | None":
         """Along the first quantity that has an estimate: an endogenous one if there is one, and a dummy last."""
         design, estimates = subject.design, subject.result.estimates
         if tuple(estimates.names[: design.regressors]) != design.terms:
@@ -98,7 +98,7 @@ class Slice:
         return values * MILLISECONDS_A_DAY if self.variable.column.kind == "date" else values
 
 
-def fitted_line(subject: Subject) -> Iterator[Spec]:
+def fitted_line(subject: PlotInputs) -> Iterator[Spec]:
     along = Slice.of(subject)
     if along is None:
         yield from outcome_against_fitted(subject)
@@ -110,7 +110,7 @@ def fitted_line(subject: Subject) -> Iterator[Spec]:
     )
 
 
-def count_curve(subject: Subject) -> Iterator[Spec]:
+def count_curve(subject: PlotInputs) -> Iterator[Spec]:
     if along := Slice.of(subject):
         level, (shown, note) = along.level(np.log(subject.fitted)), sampled(len(subject.fitted))
         heights = np.exp(along.index(along.values[shown]).values + level) * (subject.design.y / subject.fitted)[shown]
@@ -118,7 +118,7 @@ def count_curve(subject: Subject) -> Iterator[Spec]:
         yield _on_scatter(along, lambda index: np.exp(index + level), shown, heights, note, moved)
 
 
-def probability_curve(subject: Subject) -> Iterator[Spec]:
+def probability_curve(subject: PlotInputs) -> Iterator[Spec]:
     along = Slice.of(subject)
     if along is None:
         return
@@ -137,7 +137,7 @@ def probability_curve(subject: Subject) -> Iterator[Spec]:
     yield plot("probability_curve", f"Probability by {along.variable.name}", layers, notes)
 
 
-def nonlinear_curve(subject: Subject) -> Iterator[Spec]:
+def nonlinear_curve(subject: PlotInputs) -> Iterator[Spec]:
     """With one column on the right of the formula, the fitted values trace the curve."""
     curve = Curve.parse(subject.arguments["formula"], tuple(subject.arguments["start"]))
     outcome, columns = label(curve.outcome), curve.inputs
@@ -153,7 +153,7 @@ def nonlinear_curve(subject: Subject) -> Iterator[Spec]:
     yield plot("fitted_line", f"{outcome} on {label(columns[0])}", layers, [note])
 
 
-def outcome_against_fitted(subject: Subject) -> Iterator[Spec]:
+def outcome_against_fitted(subject: PlotInputs) -> Iterator[Spec]:
     shown, note = sampled(len(subject.fitted))
     fitted, axes = subject.fitted[shown], {"x": quantity("x", "Fitted value"), "y": quantity("y", "Outcome")}
     ends = [fitted.min(), fitted.max()]
@@ -179,7 +179,7 @@ def _has_mean(variable: Variable) -> bool:
     return variable.levels is None and not (variable.tested and variable.binary)
 
 
-def _mean(subject: Subject, variable: Variable) -> float:
+def _mean(subject: PlotInputs, variable: Variable) -> float:
     present = ~np.isnan(variable.column.values)
     return subject.average(np.where(present, variable.column.values, 0)) / subject.average(1.0 * present)
 

@@ -7,14 +7,14 @@ import numpy as np
 from estimators.formula.encoding import INTERCEPT
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, DASHED, GREY, RED, SPAN, Spec, X, Y, layer, plot, quantity, rows, rule
-from service.render.plots.subject import Subject
+from service.render.plots.inputs import PlotInputs
 
 _MOST_TERMS = 40
 # Their scale would dwarf the slopes.
 _NUISANCES = (INTERCEPT, "sigma2")
 
 
-def coefficients(subject: Subject) -> Iterator[Spec]:
+def coefficients(subject: PlotInputs) -> Iterator[Spec]:
     table = subject.result.coefficients.columns
     estimated = np.flatnonzero(np.isfinite(table["estimate"])).tolist()
     wanted = [place for place in estimated if table["term"][place] not in _NUISANCES] or estimated
@@ -34,7 +34,7 @@ def coefficients(subject: Subject) -> Iterator[Spec]:
     yield plot("coefficients", "Coefficients", layers, notes, height=max(22 * len(shown), 40 * min(len(shown), 6), 80))
 
 
-def did_means(subject: Subject) -> Iterator[Spec]:
+def did_means(subject: PlotInputs) -> Iterator[Spec]:
     means, names = subject.result.means, ("Treated", "Control", "Treated, on the control's trend")
     parallel = means.treated_before + means.control_after - means.control_before
     period = {"field": "period", "type": "ordinal", "title": None, "axis": {"labelAngle": 0}}
@@ -58,7 +58,7 @@ def did_means(subject: Subject) -> Iterator[Spec]:
     yield plot("did_means", "Means before and after", layers, notes)
 
 
-def event_study(subject: Subject) -> Iterator[Spec]:
+def event_study(subject: PlotInputs) -> Iterator[Spec]:
     times = [int(time) for time in subject.result.event_times]
     table = {name: column[: len(times)] for name, column in subject.result.coefficients.columns.items()}
     axes = {

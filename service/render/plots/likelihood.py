@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.hypotheses import Hypothesis, parse_hypothesis
+from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis
 from estimators.core.records import Test
 from estimators.formula.encoding import INTERCEPT
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, GREEN, PINK, RED, Spec, X, Y, layer, plot, quantity, rows, rule
-from service.render.plots.subject import Subject
+from service.render.plots.inputs import PlotInputs
 
 _POINTS, _REACH = 40, 3.5
 _BOUNDS = {"p": (0, 1), "lambda": (0, math.inf), "rate": (0, math.inf), "sigma2": (0, math.inf)}
@@ -30,7 +30,7 @@ class Null:
     tests: Hypothesis
 
 
-def likelihood_curve(subject: Subject) -> Iterator[Spec]:
+def likelihood_curve(subject: PlotInputs) -> Iterator[Spec]:
     """Along the parameter of the first hypothesis that fixes one, or else the first that is not the intercept."""
     estimates, null = subject.result.estimates, _null(subject)
     known = np.flatnonzero(np.isfinite(estimates.std_errors)).tolist()
@@ -40,14 +40,14 @@ def likelihood_curve(subject: Subject) -> Iterator[Spec]:
         )
 
 
-def tested_curve(subject: Subject) -> Iterator[Spec]:
+def tested_curve(subject: PlotInputs) -> Iterator[Spec]:
     """For a model whose curve is costly: only when a hypothesis calls for it."""
     result = subject.result
     if len(subject.fitted) * len(result.coefficients) <= _MOST_REFITTED_CELLS and (null := _null(subject)):
         yield from _curve(subject, null.place, null)
 
 
-def _null(subject: Subject) -> Null | None:
+def _null(subject: PlotInputs) -> Null | None:
     estimates = subject.result.estimates
     for tests in subject.result.hypotheses or ():
         if tests.estimate is not None and np.isfinite(tests.wald.statistic):
@@ -59,7 +59,7 @@ def _null(subject: Subject) -> Null | None:
     return None
 
 
-def _curve(subject: Subject, place: int, null: Null | None) -> Iterator[Spec]:
+def _curve(subject: PlotInputs, place: int, null: Null | None) -> Iterator[Spec]:
     estimates, top = subject.result.estimates, float(subject.result.fit.log_likelihood)
     name, estimate = estimates.names[place], float(estimates.values[place])
     grid = _grid(subject, place, estimate if null is None else null.value)
@@ -81,7 +81,7 @@ def _curve(subject: Subject, place: int, null: Null | None) -> Iterator[Spec]:
     yield plot("likelihood_curve", f"Log-likelihood along {name}", layers, notes)
 
 
-def _grid(subject: Subject, place: int, null: float) -> Floats:
+def _grid(subject: PlotInputs, place: int, null: float) -> Floats:
     """Values around the estimate and the null, both among them, inside the parameter's range."""
     estimates = subject.result.estimates
     estimate, error = estimates.values[place], estimates.std_errors[place]
@@ -96,7 +96,7 @@ def _grid(subject: Subject, place: int, null: float) -> Floats:
     return np.unique([*grid[apart], null, *([estimate] if most - least > 1e-6 * error else [])])
 
 
-def _profile(subject: Subject, name: str, grid: Floats) -> Floats:
+def _profile(subject: PlotInputs, name: str, grid: Floats) -> Floats:
     """The restricted maximum at each value, from its LR statistic. There is none with sampling weights."""
     arguments = subject.selection | {key: subject.arguments[key] for key in _KEPT if key in subject.arguments}
     # The curve is the same under any covariance, but only the classical one comes with LR tests.

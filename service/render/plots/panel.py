@@ -7,12 +7,12 @@ import numpy as np
 from estimators.formula.syntax import Name
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, GREY, RED, Spec, X, Y, layer, plot, quantity, rows, sampled
-from service.render.plots.subject import Subject
+from service.render.plots.inputs import PlotInputs
 
 _MOST_LINES = 30
 
 
-def pooled_against_within(subject: Subject) -> Iterator[Spec]:
+def pooled_against_within(subject: PlotInputs) -> Iterator[Spec]:
     """Along the first term with both slopes. Each line passes through the means of its rows."""
     result, design, sample = subject.result, subject.design, subject.sample
     slopes = dict(zip(result.estimates.names, result.estimates.values, strict=True))

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from estimators.arrays import Floats
 from estimators.formula.syntax import Name
 from service.render.plots.chart import BLUE, DASHED, Spec, X, Y, layer, plot, quantity, rows, rule, sampled
-from service.render.plots.subject import Subject
+from service.render.plots.inputs import PlotInputs
 
 _QUANTILES, _TAIL = 400, 50
 
@@ -22,7 +22,7 @@ def scatter(x: Floats, y: Floats, axes: Spec, weights: Floats | None = None) -> 
     return layer("circle", rows(x=x, y=y, weight=weights), axes | {"size": size}, **style)
 
 
-def residual_plots(subject: Subject) -> Iterator[Spec]:
+def residual_plots(subject: PlotInputs) -> Iterator[Spec]:
     fitted, residuals, weights = subject.fitted, subject.residuals, subject.sample.weights
     yield against_fitted(fitted, residuals, weights)
     if weights is not None and _weight_type(subject) == "analytic":
@@ -31,12 +31,12 @@ def residual_plots(subject: Subject) -> Iterator[Spec]:
         yield normal_quantiles(residuals, weights)
 
 
-def count_residuals(subject: Subject) -> Iterator[Spec]:
+def count_residuals(subject: PlotInputs) -> Iterator[Spec]:
     pearson = subject.residuals / np.sqrt(subject.fitted)
     yield against_fitted(subject.fitted, pearson, subject.sample.weights, title="Pearson residual")
 
 
-def entity_residuals(subject: Subject) -> Iterator[Spec]:
+def entity_residuals(subject: PlotInputs) -> Iterator[Spec]:
     """The between estimator repeats an entity's residual in each of its rows."""
     first = subject.sample.groups(Name(subject.arguments["entity"])).examples
     yield against_fitted(subject.fitted[first], subject.residuals[first], None, "entities")
@@ -79,6 +79,6 @@ def normal_quantiles(residuals: Floats, weights: Floats | None, note: str = "") 
     return plot("qq", "Normal QQ plot of the residuals", layers, notes)
 
 
-def _weight_type(subject: Subject) -> str:
+def _weight_type(subject: PlotInputs) -> str:
     default = "probability" if subject.analysis.path.startswith("likelihood/") else "analytic"
     return subject.arguments.get("weight_type", default)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.distributions import critical_value
+from estimators.core.inference.p_values import critical_value
 from estimators.time_series.series import SeriesSpec, read_series
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, GREY, RED, SPAN, Spec, X, Y, band, layer, plot, quantity, rows, rule
+from service.render.plots.inputs import PlotInputs
 from service.render.plots.residuals import against_fitted, normal_quantiles
-from service.render.plots.subject import Subject
 
 _MOST_REGRESSORS = 4
 _HISTORY = 300
@@ -21,7 +21,7 @@ _CORRELATIONS = (
 )
 
 
-def lag_distributions(subject: Subject) -> Iterator[Spec]:
+def lag_distributions(subject: PlotInputs) -> Iterator[Spec]:
     result = subject.result
     critical, notes = critical_value(subject.level, result.estimates.df), []
     notes.append(f"Lines are {chart.percent(subject.level)} confidence intervals.")
@@ -32,7 +32,7 @@ def lag_distributions(subject: Subject) -> Iterator[Spec]:
         yield from _multipliers(path, path.long_run.estimate, f" of {path.term}", margins, notes)
 
 
-def given_multipliers(subject: Subject) -> Iterator[Spec]:
+def given_multipliers(subject: PlotInputs) -> Iterator[Spec]:
     yield from _multipliers(subject.result, subject.result.long_run, "", (np.nan, np.nan), [])
 
 
@@ -45,7 +45,7 @@ def _multipliers(path: Any, long_run: float, of: str, margins: tuple[Any, Any], 
     yield plot("cumulative_multipliers", f"Cumulative effect{of}", layers, notes)
 
 
-def correlogram(subject: Subject) -> Iterator[Spec]:
+def correlogram(subject: PlotInputs) -> Iterator[Spec]:
     result = subject.result
     note = f"White noise stays between the dashed lines with probability {chart.percent(subject.level)}."
     for name, field, title in _CORRELATIONS:
@@ -53,7 +53,7 @@ def correlogram(subject: Subject) -> Iterator[Spec]:
         yield plot(name, f"{title}s of {result.variable}", layers, [note])
 
 
-def process(subject: Subject) -> Iterator[Spec]:
+def process(subject: PlotInputs) -> Iterator[Spec]:
     result = subject.result
     if result.stationary:
         for (name, field, title), first in zip(_CORRELATIONS, (0, 1), strict=True):
@@ -61,7 +61,7 @@ def process(subject: Subject) -> Iterator[Spec]:
     yield plot("impulse_response", "Response to a unit shock", _stems(result.ma_weights, 0, "MA weight"))
 
 
-def forecast(subject: Subject) -> Iterator[Spec]:
+def forecast(subject: PlotInputs) -> Iterator[Spec]:
     series = read_series(subject.data, SeriesSpec(subject.arguments["variable"], **subject.selection))
     ahead, timeline = subject.result.forecast.columns, series.sample.timeline
     past, values = series.periods[-_HISTORY:], series.values[-_HISTORY:]
@@ -88,7 +88,7 @@ def forecast(subject: Subject) -> Iterator[Spec]:
     yield plot("forecast", f"Forecast of {series.name}", layers, notes)
 
 
-def innovations(subject: Subject) -> Iterator[Spec]:
+def innovations(subject: PlotInputs) -> Iterator[Spec]:
     yield against_fitted(subject.fitted, subject.residuals, None)
     yield normal_quantiles(subject.residuals, None)
 

@@ -1,0 +1,72 @@
+"""A design from fields that name columns, in place of a formula."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from estimators.core.linear.fit import LinearFit
+from estimators.data.table import Table
+from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
+from estimators.formula.encoding import variable_of
+from estimators.formula.sample import variable
+from estimators.formula.syntax import Names, Node, as_names, label, names_in
+from estimators.formula.terms import Term, expand
+
+
+def read_variables(table: Table, **fields: str) -> dict[str, Node]:
+    """Each field's column or expression. No two may be the same."""
+    nodes: dict[str, Node] = {}
+    for field, text in fields.items():
+        node = variable_of(_known(table, field, text))
+        _check_unused(node, field, nodes)
+        nodes[field] = node
+    return nodes
+
+
+def covariate_terms(table: Table, covariates: Names, others: Mapping[str, Node]) -> tuple[Term, ...]:
+    """Each covariate is a column, or terms as a formula writes them: `C(region)`, `age^2`."""
+    terms: dict[frozenset[Node], Term] = {}
+    for text in as_names(covariates):
+        with blame("covariates"):
+            for term in expand(_known(table, "covariates", text), table.names)[0]:
+                if len(term) == 1:
+                    _check_unused(term[0], "covariates", others)
+                terms.setdefault(frozenset(term), term)
+    return tuple(terms.values())
+
+
+@contextmanager
+def blame_fields(nodes: Mapping[str, Node], covariates: Sequence[Term]) -> Iterator[None]:
+    """A design blames its formula, which these requests do not have. Blame the field that named the column."""
+    try:
+        yield
+    except EstimandError as error:
+        if error.field == "formula":
+            owners = (field for field, node in nodes.items() if error.column in (label(node), *names_in(node)))
+            error.field = next(owners, "covariates" if covariates else None)
+        raise
+
+
+def unidentified_effect(fit: LinearFit, treatment: str, hint: str) -> NotIdentified:
+    """For covariates that can stand in for the treatment: dropping one of them would pick an effect at random."""
+    kept = set(fit.solution.kept.tolist())
+    dropped = listing((name for position, name in enumerate(fit.design.terms) if position not in kept), 3)
+    return NotIdentified(
+        f"The effect is not identified: the covariates, up to {dropped}, are collinear with {treatment}. {hint} "
+        "Remove them from covariates.",
+        field="covariates",
+    )
+
+
+def _known(table: Table, field: str, text: str) -> Node:
+    with blame(field):
+        node = variable(table, text)
+        for name in names_in(node):
+            table[name]
+    return node
+
+
+def _check_unused(node: Node, field: str, others: Mapping[str, Node]) -> None:
+    for other, used in others.items():
+        if used == node:
+            message = f"'{label(node)}' is named in both {other} and {field}. Give each column one role."
+            raise InvalidRequest(message, field=field, column=label(node))

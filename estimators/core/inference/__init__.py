@@ -1,0 +1,1 @@
+"""Estimates, scores, covariances, hypotheses and p-values."""

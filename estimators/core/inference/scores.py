@@ -1,0 +1,38 @@
+"""What a model hands over to get its covariances."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.core.algebra.view import View
+from estimators.core.records import Number
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Row i moves the k estimates by `basis @ whitener' @ view[:, i] * multipliers[i]`, times its weight.
+
+    `basis` (..., k, r) is a root of the bread: of (X'WX)^-1, or the inverse information. `whitener` (..., l, r) takes
+    the view's l columns to those r directions; with the view holding the scores themselves, it equals `basis`.
+    `multipliers` (..., n) are residuals, or None for ones. The classical covariance is the bread times `sigma` squared,
+    which is NaN after a perfect fit. `parameters` counts absorbed effects too. A `linear` model uses t and the linear
+    small-sample factors; only `least_squares` has leverage and a jackknife. `refit` gives the jackknife's changes
+    where the scores alone cannot. `outcome_unit` is the size of an outcome whose units the information grows with.
+    """
+
+    view: View
+    multipliers: Floats | None
+    whitener: Floats
+    basis: Floats
+    parameters: int
+    sigma: Number = 1.0
+    outcome_unit: Number = 1.0
+    linear: bool = False
+    least_squares: bool = False
+    refit: Callable[[], tuple[Floats, Floats | None]] | None = None
+
+    def weighted(self, weights: Floats | None) -> Floats:
+        multipliers = np.ones(self.view.rows) if self.multipliers is None else self.multipliers
+        return multipliers if weights is None else multipliers * weights

@@ -1,0 +1,1 @@
+"""Linear models: their fit, their effects and the wild bootstrap."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood: families, index models, separation, and the LR and LM tests."""

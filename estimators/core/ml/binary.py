@@ -1,0 +1,104 @@
+"""Logit and probit on plain arrays: a fit that exists and has converged, or an error."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from estimators.arrays import Floats
+from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.ml.families import LOGIT, Family
+from estimators.core.ml.index_model import IndexFit, IndexModel, kept_columns
+from estimators.core.ml.separation import (
+    free_directions,
+    loose_moves,
+    separating_terms,
+    separation_error,
+    typical_sizes,
+)
+from estimators.core.optimise.maximiser import TOLERANCE
+from estimators.errors import InvalidData, Unbatchable
+from estimators.formula.design import DOUBLE_ROUNDING
+
+# A healthy sample needs fewer steps. One that drifts would hold up its whole batch.
+_STEPS_IN_A_BATCH = 16
+# A row whose score is larger than this at the end is not being predicted perfectly.
+_PINNED = 1e-4
+
+
+def fit_binary(
+    matrix: Floats,
+    weights: Floats | None = None,
+    *,
+    names: Sequence[str],
+    constant: bool,
+    family: Family = LOGIT,
+    rounding: Floats | None = None,
+) -> IndexFit:
+    """The last column of `matrix` (..., k + 1, n), which holds zeros and ones, on the others.
+
+    `names` and `rounding` run along the columns, and `constant` says that the first is all ones. Weights are positive.
+    """
+    outcome, count = matrix[..., -1, :], matrix.shape[-2] - 1
+    ones = outcome.sum(axis=-1)
+    if ((ones == 0) | (ones == outcome.shape[-1])).any():
+        raise InvalidData(
+            f"'{names[-1]}' never varies in the rows used. Use rows with both outcomes.", column=names[-1]
+        )
+    solution = Factored(matrix, weights, constant=constant, rounding=rounding).solve(range(count))
+    view, mapping = kept_columns(solution, constant)
+    model = IndexModel(family, view, outcome, weights)
+    start = _start(model, solution) if constant else np.zeros((*view.batch, len(solution.kept)))
+    steps = _STEPS_IN_A_BATCH if view.batch else 200
+    maximum = model.climb(model.improved(start), steps)
+    fit = IndexFit(model, maximum, solution, mapping)
+    if not is_interior(fit):
+        if view.batch:
+            raise Unbatchable
+        _refuse_separation(fit, matrix, names, constant, rounding)
+    maximum.checked()
+    return fit
+
+
+def _start(model: IndexModel, solution: Solution) -> Floats:
+    """The first scoring step from the intercept alone is least squares, rescaled. For a rare outcome it overshoots."""
+    share, view = np.asarray(model.total(model.outcome) / model.total_weight)[..., None], model.view
+    level, coefficients = model.family.inverse(share), solution.coefficients[..., solution.kept]
+    coefficients[..., :1] += np.vecdot(coefficients, view.shaped(view.shift))[..., None] - share
+    start: Floats = coefficients / model.family.curve(level)[1] * (np.abs(share - 0.5) < 0.4)
+    start[..., :1] += level
+    return start
+
+
+def is_interior(fit: IndexFit) -> bool:
+    """Whether the maximum is provably finite, which needs no pass over the rows.
+
+    Under separation, every Newton step moves some row's index by about one. The square of that move is at most the
+    decrement times x' H^-1 x, and the sum of those over the rows follows from the two information matrices.
+    """
+    model, kept = fit.model, fit.solution.kept
+    with np.errstate(all="ignore"):
+        relative = np.linalg.solve(fit.solution.basis[..., kept, :], fit.basis[..., kept, :])
+        lightest = 1 if model.weights is None else model.weights.min(axis=-1)
+        decrement = np.maximum(fit.maximum.decrement, TOLERANCE * model.total_weight)
+        squared_move = decrement * np.square(relative).sum(axis=(-1, -2)) / lightest
+    return bool((fit.maximum.converged & (squared_move < 1e-5)).all())
+
+
+def _refuse_separation(
+    fit: IndexFit, matrix: Floats, names: Sequence[str], constant: bool, rounding: Floats | None
+) -> None:
+    model, kept, x = fit.model, fit.solution.kept.tolist(), matrix[:-1]
+    with np.errstate(all="ignore"):
+        scores = np.abs(model.family.terms(model.outcome, model.index(fit.maximum.parameters))[1])
+    pinned = scores * (1 if model.weights is None else np.minimum(model.weights / model.weights.mean(), 1)) > _PINNED
+    aliases = np.eye(len(x))[:, kept]
+    if pinned.any():
+        factored = Factored(matrix.compress(pinned, axis=1), constant=constant, rounding=rounding)
+        aliases = free_directions(factored.solve(kept), kept, len(x))
+    sizes = typical_sizes(x, pinned)
+    errors = np.full(len(x), DOUBLE_ROUNDING) if rounding is None else rounding[:-1]
+    moves = loose_moves(x, pinned, sizes * pinned.any(), aliases, errors)
+    moves *= 2 * model.outcome[~pinned] - 1
+    terms = separating_terms(moves, aliases, sizes, names)
+    if terms is not None:
+        raise separation_error(terms, names[-1], "in some rows" if pinned.any() else "in every row")

@@ -1,0 +1,1 @@
+"""The maximiser and its line search."""

@@ -1,0 +1,1 @@
+"""From a fit to its result: predictions, margins and the tables."""

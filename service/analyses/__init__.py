@@ -1,0 +1,1 @@
+"""Analyses as endpoints: their declaration, answers and OpenAPI."""

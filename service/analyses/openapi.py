@@ -1,0 +1,157 @@
+"""The OpenAPI document. It is built on first use, so starting the server does not pay for it."""
+
+import copy
+import inspect
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+
+from service.analyses.analysis import Analysis
+from service.analyses.answers import JSON, media_types
+from service.http.bodies import FORM
+from service.operation.guards import OPEN_PATHS
+from service.problems import PROBLEM_JSON, Problem
+from service.render.images import PNG
+from service.render.plots.catalogue import PLOTS
+from service.schemas.results import REFERENCE, RecordSchemas
+
+FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+PLOT_LIST = {"type": "array", "items": {"$ref": REFERENCE.format(model="Plot")}}
+_PLOT = {
+    "description": "A complete Vega-Lite specification with its data, returned when `include` has `plots`.",
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "description": "The kind of plot."},
+        "title": {
+            "type": "object",
+            "properties": {"text": {"type": "string"}, "subtitle": {"type": "array", "items": {"type": "string"}}},
+            "required": ["text", "subtitle"],
+        },
+        "description": {"type": "string", "description": "The title and subtitle as one text."},
+    },
+    "required": ["name", "title", "description"],
+    "additionalProperties": True,
+}
+
+
+@dataclass(frozen=True)
+class SchemaOf:
+    """Stands in a route's `openapi_extra` for the schema of a result record or a pydantic model."""
+
+    kind: Any
+
+
+@dataclass(frozen=True)
+class FormOf:
+    """Stands for the schema of a pydantic model as a multipart form, in which tables are files."""
+
+    model: type[BaseModel]
+
+
+def returns(kind: Any, status: int = 200, description: str = "Success") -> dict[str, Any]:
+    """The `openapi_extra` of a route that answers with a record."""
+    return {"responses": {str(status): {"description": description, "content": {JSON: {"schema": SchemaOf(kind)}}}}}
+
+
+def body_schema(media_type: str) -> dict[str, Any]:
+    """The schema of an answer that is not JSON."""
+    return FILE | {"contentMediaType": PNG} if media_type == PNG else {"type": "string"}
+
+
+def build_document(app: FastAPI, routes: Iterable[Any], analyses: Iterable[Analysis]) -> dict[str, Any]:
+    records, models = RecordSchemas(), dict[str, Any](Plot=_PLOT)
+
+    def resolve(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: resolve(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [resolve(item) for item in value]
+        if isinstance(value, FormOf):
+            return _form_schema(value.model)
+        if not isinstance(value, SchemaOf):
+            return value
+        if not (isinstance(value.kind, type) and issubclass(value.kind, BaseModel)):
+            return records.describe(value.kind)
+        schema = value.kind.model_json_schema(ref_template=REFERENCE)
+        models.update(schema.pop("$defs", {}), **{value.kind.__name__: schema})
+        return {"$ref": REFERENCE.format(model=value.kind.__name__)}
+
+    described = [copy.copy(route) for route in routes if isinstance(route, APIRoute)]
+    for route in described:
+        route.openapi_extra = resolve(route.openapi_extra)
+    document = get_openapi(title=app.title, version=app.version, description=app.description, routes=described)
+    for analysis in analyses:
+        document["paths"][f"/v1/{analysis.path}"]["post"] |= resolve(analysis_operation(analysis))
+    failure = resolve({"description": "A failure", "content": {PROBLEM_JSON: {"schema": SchemaOf(Problem)}}})
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            # The empty choice is a server without keys.
+            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}, {}]
+            operation["responses"].pop("422", None)
+            operation["responses"] |= {"4XX": failure, "5XX": failure}
+    components = document.setdefault("components", {})
+    for schema in models.values():
+        _describe_defaults(schema)
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    own = {name: schema for name, schema in components.get("schemas", {}).items() if "ValidationError" not in name}
+    if clashes := models.keys() & records.definitions.keys():
+        raise TypeError(f"A request schema and a result record share a name: {clashes}.")
+    components["schemas"] = dict(sorted((own | models | records.definitions).items()))
+    for part in (*components["schemas"].values(), document["paths"]):
+        _suit_generators(part)
+    return document
+
+
+def _suit_generators(schema: Any, named: bool = True) -> None:
+    """Generators make a class of each title, and a constant of each value in capitals; so neither may repeat."""
+    if isinstance(schema, list):
+        for member in schema:
+            _suit_generators(member, named=False)
+    elif isinstance(schema, dict):
+        if not named and isinstance(schema.get("title"), str):
+            del schema["title"]
+        if isinstance(values := schema.get("enum"), list):
+            schema["enum"] = [
+                value for value in values if value == str(value).lower() or str(value).lower() not in values
+            ]
+        for key, value in schema.items():
+            if key not in ("example", "examples"):
+                _suit_generators(value, named=False)
+
+
+def _form_schema(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(ref_template=REFERENCE)
+    fields = {name: FILE if name in ("data", "predict") else item for name, item in schema["properties"].items()}
+    return {"type": "object", "properties": fields, "required": schema["required"]}
+
+
+def analysis_operation(analysis: Analysis) -> dict[str, Any]:
+    summary, _, description = inspect.cleandoc(analysis.schema.__doc__ or "").partition("\n\n")
+    schema = analysis.schema.model_json_schema(ref_template=REFERENCE)
+    content: dict[str, Any] = {JSON: {"schema": SchemaOf(analysis.schema), "example": schema["examples"][0]}}
+    if analysis.takes_data:
+        content[FORM] = {"schema": FormOf(analysis.schema)}
+    result = SchemaOf(get_type_hints(analysis.function)["return"])
+    names = {name: {"type": "string"} for name in ("method", "version")}
+    answers: dict[str, Any] = {kind: {"schema": body_schema(kind)} for kind in media_types(analysis)}
+    added = names | {"plots": PLOT_LIST} if analysis.path in PLOTS else names
+    answers[JSON] = {"schema": {"allOf": [{"type": "object", "properties": added, "required": list(names)}, result]}}
+    return {
+        "summary": summary,
+        "description": description,
+        "requestBody": {"required": True, "content": content},
+        "responses": {"200": {"description": "The result", "content": answers}},
+    }
+
+
+def _describe_defaults(schema: dict[str, Any]) -> None:
+    """Client generators make a field with a `default` required, so the description says it instead."""
+    for field in schema.get("properties", {}).values():
+        if (default := field.pop("default", None)) not in (None, "", [], {}):
+            field["description"] = f"{field.get('description', '')} Default: `{json.dumps(default)}`.".lstrip()

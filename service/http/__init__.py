@@ -1,0 +1,1 @@
+"""Request bodies, negotiation, and running a request's work."""
