@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core import distributions
 from estimators.core.algebra.view import row_values
+from estimators.core.inference import p_values
 from estimators.core.inference.estimates import row_norms
 from estimators.core.records import Alternative, Number, Test
 from estimators.core.spec import check_level, estimator
@@ -140,7 +140,7 @@ def t_test(table: Table, spec: MeanSpec) -> MeanTest:
         notes += (Note("degenerate_inference", "The values do not vary, so the error and the test are null."),)
     with np.errstate(over="ignore"):
         statistic = (centre - spec.mu + excess) / error
-    half = distributions.critical_value(spec.level, df) * error
+    half = p_values.critical_value(spec.level, df) * error
     return MeanTest(
         method="t_test",
         kind=kind,
@@ -150,7 +150,7 @@ def t_test(table: Table, spec: MeanSpec) -> MeanTest:
         conf_low=centre + excess - half,
         conf_high=centre + excess + half,
         samples=[tally.summary for tally in tallies],
-        tests={"t": distributions.t_test(f"{subject} is {spec.mu:.15g}", statistic, df, spec.alternative)},
+        tests={"t": p_values.t_test(f"{subject} is {spec.mu:.15g}", statistic, df, spec.alternative)},
         notes=notes,
     )
 
