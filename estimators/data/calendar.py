@@ -71,9 +71,12 @@ def _trading_periods(column: Column, times: Floats) -> Ints | None:
     # There are few dates in a span of days, so stamps by the minute are turned away at once.
     if times[-1] - times[0] + 1 < max(_THREE_WEEKS, len(times)) or not share_a_time_of_day(times):
         return None
-    days = np.floor(times).astype(np.int64)
-    # 1 January 1970 was a Thursday.
-    weeks, weekdays = np.divmod(days + 3, 7)
+    # Midnight in Tokyo is the afternoon before in UTC, so such stamps may stand for the next day.
+    for days in (np.floor(times).astype(np.int64), np.ceil(times).astype(np.int64)):
+        # 1 January 1970 was a Thursday.
+        weeks, weekdays = np.divmod(days + 3, 7)
+        if weekdays.max() <= 4:
+            break
     if weekdays.max() > 4 or 2 * np.count_nonzero(np.diff(days) == 1) <= len(days) - 1:
         return None
     steps = np.diff(5 * weeks + weekdays)

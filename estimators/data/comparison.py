@@ -164,7 +164,7 @@ class Operand:
     def _time(self, text: str, *, ordered: bool) -> _Target:
         unit = self.column.traits.period
         period, moment = _parse_span(text, self.column), parse_moment(text)
-        if period is not None and (period.unit == "split_year") == (unit == "split_year") and period.unit != "day":
+        if period is not None and (period.unit == "split_year") == (unit == "split_year"):
             target = _Target(self.days, period.start, period.stop)
         elif moment is not None and unit != "split_year":
             target = self._moment(text, moment)

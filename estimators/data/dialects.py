@@ -5,7 +5,9 @@ from collections.abc import Iterable
 
 from estimators.errors import suggestion
 
-_PREFIXED = re.compile(r"(?P<operator>ib|[icoldf])(?P<number>[0-9]*)\.(?P<name>.+)", re.IGNORECASE)
+_PREFIXED = re.compile(r"(?P<operator>ib|[icoldfs])(?P<number>[0-9]*)\.(?P<name>.+)", re.IGNORECASE)
+# Stata writes the lag of a difference as LD.x.
+_CHAINED = re.compile(r"^([ldfs][0-9]*)(?=(?:[ldfs][0-9]*){1,3}\.)", re.IGNORECASE)
 _FUNCTIONS = {
     "i": "C(x) for dummies, or treat:C(year, ref=2018) for an event study",
     "c": "C(x) for dummies, or [1, 2] for a list",
@@ -45,6 +47,9 @@ def function_advice(name: str, choices: Iterable[str]) -> str:
 
 def crossing_advice(left: str, right: str, operator: str) -> str:
     """For Stata's a#b and a##b, in which a name with no prefix is a category."""
+    if left == right:
+        name = _our_form(left)
+        return f"Write {name} + {name}^2." if operator == "##" else f"Write {name}^2."
     sign = "*" if operator == "##" else ":"
     bare = [side for side in (left, right) if not _PREFIXED.fullmatch(side)]
     dummies = sign.join(f"C({side})" if side in bare else _our_form(side) for side in (left, right))
@@ -53,7 +58,7 @@ def crossing_advice(left: str, right: str, operator: str) -> str:
 
 
 def _our_form(name: str) -> str:
-    found = _PREFIXED.fullmatch(name)
+    found = _PREFIXED.fullmatch(_CHAINED.sub(r"\1.", name))
     if found is None:
         return name
     inner, number = _our_form(found["name"]), found["number"]
@@ -66,6 +71,8 @@ def _our_form(name: str) -> str:
             return f"L({inner}, {number or 1})"
         case "f":
             return f"L({inner}, -{number or 1})"
+        case "s":
+            return f"I({inner} - L({inner}, {number or 1}))"
         case "d":
             order = min(int(number[:2] or 1), 9)
             return "D(" * order + inner + ")" * order

@@ -14,6 +14,7 @@ from estimators.notes import Note
 
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DATED = re.compile(r"(?<![0-9])(?:1[5-9]|2[0-2])[0-9]{2}(?![0-9])|^[0-9]{1,2}([-/.])\w{1,9}\1[0-9]{2}\b")
+_MAGNITUDE = re.compile(r"[0-9] ?(?:[KMBTk]|(?i:bn|mn|tn|mio|mrd))\.?$")
 _SAMPLED_LABELS = 64
 
 
@@ -64,6 +65,13 @@ def refuse_stray_word(name: str, column: Column) -> None:
 
 def looks_dated(text: str) -> bool:
     return _DATED.search(text) is not None or parse_period(text) is not None
+
+
+def suffix_advice(labels: Sequence[str]) -> str:
+    """For numbers that letters follow. Dropping the letters of 900 M and 1.2 B would make the first the larger."""
+    if any(map(_MAGNITUDE.search, labels)):
+        return "If K, M or B stand for thousands, millions or billions, write those numbers in full."
+    return "If letters after a number and a space are flags, set read.flags to 'drop'."
 
 
 def check_levels(name: str, column: Column) -> Note | None:

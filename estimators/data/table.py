@@ -129,7 +129,7 @@ Data: TypeAlias = Table | pd.DataFrame | Mapping[str, Any]
 
 
 def as_table(data: Data) -> Table:
-    """A DataFrame (its named index levels count as columns) or a mapping of columns, as a Table."""
+    """A DataFrame or a mapping of columns, as a Table. Named index levels, or an index of dates, are columns too."""
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
@@ -140,6 +140,8 @@ def as_table(data: Data) -> Table:
             raise InvalidData(f"Two columns are named '{repeated}'. Rename one.", column=repeated)
         frame, own = data, dict(zip(names, keys, strict=True))
         levels = {str(name): level for level, name in enumerate(frame.index.names) if name is not None}
+        if not levels and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+            levels = {"index": 0}
 
         def load(name: str) -> Column:
             if name in own:

@@ -15,6 +15,7 @@ from estimators.arrays import Floats, Ints
 from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import Operand, common_scale, find_level
 from estimators.data.groups import Groups
+from estimators.data.labels import suffix_advice
 from estimators.errors import EstimandError, InvalidData, InvalidFormula, listing
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Call, Name, Node, constant, label
@@ -76,10 +77,11 @@ def _refuse_a_level_a_row(sample: Sample, groups: Groups) -> None:
     if np.count_nonzero(alone) > max(_FEW_LONE_LEVELS, sample.size / 2):
         position = int(np.argmax(alone[groups.codes]))
         row, cell = sample.row_number(position), level_text(groups.level(int(groups.codes[position])))
+        labels = [level_text(level) for level in groups.levels]
         raise InvalidData(
             f"Column '{groups.name}' holds text, and most rows have a value of their own: row {row} holds "
-            f"'{cell[:80]}'. If it is a quantity, write it as plain numbers, or set read.flags to 'drop' for letters "
-            f"after a number and a space. For a dummy a level, write C({groups.name}).",
+            f"'{cell[:80]}'. If it is a quantity, write it as plain numbers. {suffix_advice(labels)} "
+            f"For a dummy a level, write C({groups.name}).",
             column=groups.name,
             row=row,
         )
@@ -182,7 +184,9 @@ def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level], distin
     known = {level_text(level): index for index, level in enumerate(levels)}
     places = _by_value(groups.distinct, distinct)
     if places is None:
-        places = np.array([known.get(level_text(level), -1) for level in groups.levels])
+        new = groups.distinct
+        names = groups.levels if new is None else map(new.level_name, new.values)
+        places = np.array([known.get(level_text(name), -1) for name in names])
     positions = places[groups.codes]
     if (positions < 0).any():
         unseen = int(np.argmax(positions < 0))
@@ -198,7 +202,8 @@ def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level], distin
 
 def _by_value(new: Column | None, fitted: Column | None) -> Ints | None:
     """Where each new value stands among the fitted ones, however either is spelt. None if they do not compare."""
-    if new is None or fitted is None:
+    # Two files may number the same labels differently.
+    if new is None or fitted is None or (new.traits.value_labels and fitted.traits.value_labels):
         return None
     try:
         wanted, known = common_scale(Operand("", new), Operand("", fitted), ordered=False)

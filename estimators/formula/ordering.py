@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from estimators.arrays import Bools
+from estimators.arrays import Bools, Floats, Ints
 from estimators.data.calendar import Frequency
 from estimators.data.column import Column
 from estimators.data.table import Table
@@ -17,6 +17,8 @@ from estimators.lazy import lazy
 from estimators.notes import Note
 
 _NAME_TIME = "Name it in time, and the entity too if the data is a panel."
+# Columns of numbers or text that are taken for dates by their names.
+_DATE_NAMES = ("year", "date", "period", "month", "quarter", "yyyymm", "yyyymmdd", "datadate", "caldt")
 _VOUCH = "If the rows are consecutive periods as they stand, set frequency to 'consecutive'."
 
 
@@ -63,7 +65,7 @@ class Ordering:
         spec, timeline = self._spec, self._stacked or self.whole
         if spec.time is None and spec.frequency is None:
             self.check_groups()
-            doubt = self._backwards(timeline)
+            doubt = self._backwards(timeline) or self._interleaved(timeline)
             if isinstance(doubt, InvalidData):
                 raise doubt
             self._table.remark(doubt)
@@ -123,33 +125,68 @@ class Ordering:
     def _backwards(self, timeline: Timeline) -> InvalidData | Note | None:
         """What to say of a table whose dates, in every column that has some, run against the order of its rows."""
         error, note = None, None
-        dated = [(name, column) for name in self._table.names if (column := self._dated(name))]
-        previous = timeline.earlier(1) if dated else timeline.rows[:0]
-        later = timeline.rows[np.flatnonzero(previous >= 0)]
-        earlier = timeline.rows[previous[previous >= 0]]
-        for name, column in dated:
-            steps = column.values[later] - column.values[earlier]
+        for name, column, rows, steps in self._steps(timeline):
             falls = np.abs(steps) > 0 if column.traits.backwards else steps < 0
             if not falls.any():
                 return None
-            row = int(later[np.argmax(falls)]) + 1
-            # Numbers are only guessed to be years, so it takes more to refuse them.
-            if column.kind == "number" and 2 * np.count_nonzero(steps > 0) >= np.count_nonzero(falls):
-                note = Note("row_order", f"Rows count as periods, though '{name}' falls in row {row}. {_NAME_TIME}")
+            row = int(rows[np.argmax(falls)]) + 1
+            # A name is only a hint, so it takes more to refuse such a column. A month falls once a year.
+            if not _holds_dates(column) and 2 * np.count_nonzero(steps > 0) >= np.count_nonzero(falls):
+                if name.strip().casefold() == "year":
+                    note = Note("row_order", f"Rows count as periods, though '{name}' falls in row {row}. {_NAME_TIME}")
                 continue
-            error = error or InvalidData(
-                f"'{name}' runs backwards in row {row}, so the order of the rows is not time. {_NAME_TIME} {_VOUCH}",
-                field="time",
-                column=name,
-                row=row,
-            )
+            error = error or _not_time(f"'{name}' runs backwards in row {row}", name, row)
         return error or note
 
-    def _dated(self, name: str) -> Column | None:
-        """The column, if it holds dates or periods. Numbers do if they are called years."""
-        years = name.strip().casefold() == "year"
-        if self._table.batch or (self._table.is_numeric(name) and not years) or name in self._table.lagged:
+    def _interleaved(self, timeline: Timeline) -> InvalidData | Note | None:
+        """What to say where every column of dates repeats from one row to the next, as when series take turns."""
+        repeated = {name: (column, rows[steps == 0]) for name, column, rows, steps in self._steps(timeline)}
+        if not all(len(rows) for _, rows in repeated.values()):
             return None
-        column = self._table.stored(name)
-        dated = column.kind == "date" or column.traits.period is not None or column.traits.backwards
-        return column if dated or (years and column.kind == "number") else None
+        picked = [] if self._spec.where is None or not repeated else self._steps(self._placed(self._chosen()))
+        for name, _, _, steps in picked:
+            if steps.all() and name in repeated:
+                row = int(repeated[name][1][0]) + 1
+                return _not_time(f"'{name}' repeats in row {row}, but not in the rows that where keeps", name, row)
+        for name, (column, rows) in repeated.items():
+            if _holds_dates(column):
+                message = f"Rows count as periods, though '{name}' repeats in row {rows[0] + 1}. {_NAME_TIME}"
+                return Note("row_order", message)
+        return None
+
+    def _steps(self, timeline: Timeline) -> list[tuple[str, Column, Ints, Floats]]:
+        """For each column of dates that varies: the rows that follow another, and how far the date moves there."""
+        if not self._dated:
+            return []
+        previous = timeline.earlier(1)
+        later = timeline.rows[np.flatnonzero(previous >= 0)]
+        earlier = timeline.rows[previous[previous >= 0]]
+        moves = ((name, column, column.values[later] - column.values[earlier]) for name, column in self._dated.items())
+        return [(name, column, later, steps) for name, column, steps in moves if (np.abs(steps) > 0).any()]
+
+    @lazy
+    def _dated(self) -> dict[str, Column]:
+        """The columns that hold dates or periods, or that are named so."""
+        table, found = self._table, {}
+        for name in () if table.batch else table.names:
+            hinted = name.strip().casefold() in _DATE_NAMES
+            if (table.is_numeric(name) and not hinted) or name in table.lagged:
+                continue
+            column = table.stored(name)
+            if _holds_dates(column) or (hinted and (column.labels is None or _start_with_years(column))):
+                found[name] = column
+        return found
+
+
+def _holds_dates(column: Column) -> bool:
+    return column.kind == "date" or column.traits.period is not None or column.traits.backwards
+
+
+def _start_with_years(column: Column) -> bool:
+    """Text such as 1959:1 sorts nearly as its dates do."""
+    return column.kind == "text" and all(label[:4].isdigit() for label in column.labels or ())
+
+
+def _not_time(cause: str, name: str, row: int) -> InvalidData:
+    message = f"{cause}, so the order of the rows is not time. {_NAME_TIME} {_VOUCH}"
+    return InvalidData(message, field="time", column=name, row=row)

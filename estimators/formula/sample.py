@@ -21,7 +21,7 @@ from estimators.errors import (
     blame,
     listing,
 )
-from estimators.formula.evaluate import Scope
+from estimators.formula.evaluate import Scope, reads_other_rows
 from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Name, Node, is_lag, label, names_in, walk
@@ -211,8 +211,26 @@ class Sample:
             more = f" and {len(causes) - 12} more" if len(causes) > 12 else ""
             message = f"Dropped {counted(np.count_nonzero(incomplete), 'row')} with missing values in "
             note = Note("rows_dropped", f"{message}{', '.join(causes[:12])}{more}.")
+            if not keep.any():
+                self._refuse_unpaired_times(node for _, node in needs)
         if keep is not None:
             self._narrow(keep, note)
+
+    def _refuse_unpaired_times(self, nodes: Iterable[Node]) -> None:
+        """Months that are written as counts of days have no neighbours, so every lag is missing."""
+        time = self.spec.time
+        lagged = any(reads_other_rows(node, self.table) for node in nodes)
+        if time is None or not lagged or self.table[time].kind != "number":
+            return
+        periods = np.unique(self.scope.ordering.timeline.periods)
+        if len(periods) > 1 and np.diff(periods).min() > 1:
+            raise TooFewObservations(
+                f"No two values of '{time}' are one step apart, so every lag is missing. If they count days or "
+                "milliseconds, set its type to 'date_serial' or 'date_epoch_ms' in read.types. If each observed "
+                "period follows the one before, set frequency to 'consecutive'.",
+                field="time",
+                column=time,
+            )
 
     def _chosen(self) -> Bools | None:
         if self.spec.where is None:

@@ -200,6 +200,8 @@ def _terms(node: Node, seen: dict[Node, int]) -> list[frozenset[Node]]:
             return list(terms)
         case Binary(":" | "*" as operator, left, right):
             first, second = _terms(left, seen), _terms(right, seen)
+            if len(first) == 1 and first == second:
+                raise _crossed_with_itself(node, label(bare(left)))
             _check_count(len(first) * len(second))
             products = [one | other for one in first for other in second]
             return list(dict.fromkeys(products if operator == ":" else first + second + products))
@@ -208,6 +210,12 @@ def _terms(node: Node, seen: dict[Node, int]) -> list[frozenset[Node]]:
     for factor in factors:
         seen.setdefault(factor, len(seen))
     return [frozenset([factor]) for factor in factors]
+
+
+def _crossed_with_itself(node: Node, name: str) -> InvalidFormula:
+    """R takes x*x for x, and so fits a line where a parabola was meant."""
+    mend = f"Write {name}^2 for its square, or {name} + {name}^2 for both."
+    return syntax_error(f"'{name}' is crossed with itself", node.position, mend)
 
 
 def _nothing_to_remove(part: Node) -> InvalidFormula:

@@ -12,7 +12,7 @@ class DecliningUpgrades(HttpToolsProtocol):
 
     _declined = False
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         while data:
             try:

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu, spsolve
 
 from benchmarks.graphs import SHAPES, graph_data
-from estimators.core import schur
+from estimators.core.algebra import schur
 from estimators.core.algebra.absorb import Effects
 from estimators.data.groups import Groups
 from estimators.data.table import as_table

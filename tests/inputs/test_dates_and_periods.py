@@ -226,3 +226,58 @@ def test_a_word_among_the_times_is_refused(post, times):
     fields = {"data": table(t=[*times[:9], "Average", *times[9:]]), "formula": "y ~ x", "time": "t"}
     assert "row 10 holds 'Average'" in post("regression/ols", 422, **fields)["detail"]
     assert post("regression/ols", read={"missing": {"t": ["Average"]}}, **fields)["nobs"] == 18
+
+
+def test_a_quoted_day_covers_its_hours(send):
+    content = csv(table(t=pd.date_range("2024-06-09", periods=72, freq="h")))
+    counts = [kept(send, content, f"t {operator} '2024-06-10'") for operator in ("<", "<=", "==", ">=", ">")]
+    assert counts == [24, 48, 24, 48, 24]
+    assert kept(send, content, "t <= '2024-06-10T00:00'") == 25
+
+
+@pytest.mark.parametrize(
+    "periods", [{"date": pd.date_range("2001", periods=12, freq="YE")}, {"year": range(2001, 2013)}]
+)
+def test_series_that_take_turns_do_not_lag_into_each_other(periods):
+    [(name, values)] = periods.items()
+    frame = table(**{name: np.repeat(values, 2)}, firm=["a", "b"] * 12)
+    with pytest.raises(InvalidData, match="repeats in row 2"):
+        ols(frame, "y ~ L(y, 1)", where="firm == 'a'")
+    fit = ols(frame, "y ~ L(y, 1)", where="firm == 'a'", time=name)
+    assert fit.coefficients["L(y,1)"].estimate == approx(autoregression(frame[frame.firm == "a"]))
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        {"date": list(MONTHS.strftime("%Y%m%d").astype(int))},
+        {"Date": list(MONTHS.strftime("%Y%m").astype(int))},
+        {"date": [f"{period.year}:{period.quarter}" for period in QUARTERS]},
+        {"t": MONTHS, "released": [pd.Timestamp("2024-01-05")] * 18},
+    ],
+)
+def test_newest_first_is_refused_however_the_dates_are_written(dates):
+    frame = table(**dates)
+    assert ols(frame, "y ~ L(y, 1)").coefficients["L(y,1)"].estimate == approx(autoregression(frame))
+    with pytest.raises(InvalidData, match="runs backwards"):
+        ols(frame[::-1], "y ~ L(y, 1)")
+
+
+def test_an_unnamed_index_of_dates_is_a_column():
+    frame = table(t=MONTHS).set_index("t").rename_axis(None)
+    with pytest.raises(InvalidData, match="'index' runs backwards"):
+        ols(frame[::-1], "y ~ L(y, 1)")
+    assert ols(frame[::-1], "y ~ L(y, 1)", time="index").coefficients[1].estimate == approx(autoregression(frame))
+
+
+def test_trading_days_of_the_east_are_known_in_utc():
+    days = pd.bdate_range("2024-01-08", periods=40, tz="Asia/Tokyo").tz_convert("UTC")
+    fit = ols(table(t=days), "y ~ L(y, 1)", time="t")
+    assert fit.nobs == 39 and "trading_days" in {note.code for note in fit.notes}
+
+
+def test_months_written_as_serial_days_name_their_type(send):
+    frame = table(t=(MONTHS - pd.Timestamp("1899-12-30")).days)
+    assert "date_serial" in send(csv(frame), 422, formula="y ~ L(y, 1)", time="t")["detail"]
+    answer = send(csv(frame), read={"types": {"t": "date_serial"}}, formula="y ~ L(y, 1)", time="t")
+    assert estimates(answer)["L(y,1)"] == approx(autoregression(frame))

@@ -148,3 +148,20 @@ def test_poisson_on_sparse_dummies_converges_or_names_the_separation():
         except Separation as error:
             outcomes.add(error.code)
     assert outcomes <= {"poisson", "separation"} and "separation" in outcomes
+
+
+@pytest.mark.parametrize(
+    ("term", "mend"),
+    [
+        ("c.x#c.x", "Write x^2."),
+        ("c.x##c.x", "Write x + x^2."),
+        ("x*x", "x + x^2"),
+        ("x:x", "Write x^2"),
+        ("LD.x", "Write L(D(x), 1)."),
+        ("S4.x", "Write I(x - L(x, 4))."),
+    ],
+)
+def test_a_square_or_a_chained_lag_gets_the_same_model_in_our_form(term, mend):
+    with pytest.raises(EstimandError) as caught:
+        ols(table(t=range(9)), f"y ~ {term}")
+    assert mend in caught.value.message

@@ -169,3 +169,23 @@ def test_flags_after_numbers(send):
     assert "read.flags" in kept(send, content, "y > 0", 422)
     found = read(content, flags="drop", missing=[":"])
     assert found["y"] == [4.2, None, 5, 6.5] and found["geo"][0] == "AT 1 b"
+
+
+@pytest.mark.parametrize("label", ["Total (all firms)", "All", "Average"])
+def test_other_names_for_a_total(send, label):
+    frame = table(firm=["a", "b", "c"] * 20)
+    content = csv(frame[["firm", "x", "y"]]) + f"{label},{frame.x.sum()},{frame.y.sum()}\n".encode()
+    assert "read.last_row to 61" in send(content, 422, formula="y ~ x")["detail"]
+
+
+@pytest.mark.parametrize("plain", [0, 3])
+def test_magnitudes_are_not_taken_for_flags(send, plain):
+    sizes = [f"{900 - row} M" if row % 2 else f"1.{row}1 B" for row in range(20)] + ["950"] * plain
+    detail = send(csv(table(size=sizes)), 422, formula="y ~ size")["detail"]
+    assert "in full" in detail and "flags" not in detail
+
+
+def test_aligned_columns_whose_cells_hold_spaces(send):
+    frame = table(firm=["General Motors"] * 150 + ["Westinghouse"] * 10, year=range(160))[["y", "x", "firm", "year"]]
+    answer = send(frame.to_string(index=False).encode(), formula="y ~ x | firm")
+    assert (answer["nobs"], answer["absorbed"]) == (160, {"firm": 2})

@@ -174,4 +174,14 @@ def test_advice_about_reading_says_where_it_applies(client, post):
     assert "read.labels" in stored["columns"][2]["problem"]
     assert "upload its file again" in post("regression/ols", 422, data=stored["id"], formula="y ~ region")["detail"]
     with pytest.raises(InvalidData, match="convert the column itself"):
-        ols(table(volume=[f"{row}K" for row in range(30)]), "y ~ volume")
+        ols(table(volume=[f"{row} b" for row in range(30)]), "y ~ volume")
+
+
+def test_new_rows_are_matched_by_their_own_value_labels(client):
+    fitted = pd.DataFrame({"y": [1, 1.2, 5, 5.2, 9, 9.2], "arm": [1, 1, 2, 2, 3, 3]})
+    files = {
+        "data": stata(fitted, value_labels={"arm": {1: "small", 2: "regular", 3: "aide"}}),
+        "predict": stata(pd.DataFrame({"arm": [1, 2]}), value_labels={"arm": {1: "aide", 2: "regular"}}),
+    }
+    answer = client.post("/v1/regression/ols", files=files, data={"formula": "y ~ C(arm)"}).json()
+    assert [row["estimate"] for row in answer["predictions"]] == approx([9.1, 5.1])

@@ -72,7 +72,7 @@ def test_a_crash_is_logged_without_its_message(client, monkeypatch, caplog):
     def crash(*_):
         raise ValueError(DATA)
 
-    monkeypatch.setattr("estimators.regression.ols.fit_linear", crash)
+    monkeypatch.setattr("estimators.core.linear.fit.factor_design", crash)
     with caplog.at_level(logging.ERROR):
         response = client.post(OLS, json={"data": DATA, "formula": "y ~ x"})
     line = JsonFormatter().format(caplog.records[-1])

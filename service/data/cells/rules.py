@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from estimators.arrays import Bools, Floats, Ints
 from estimators.data.column import Column, Fault, Traits
 from estimators.data.frames import odd_cell
-from estimators.data.labels import in_calendar_order
+from estimators.data.labels import in_calendar_order, suffix_advice
 from service.data.cells import numerals
 from service.data.cells.dates import read_dates
 from service.data.cells.numerals import CODE, MARKS, Mark, matching
@@ -317,7 +317,7 @@ def _mixed(labels: _Labels, fitting: Bools, kind: str, rules: Rules) -> Column:
         skipped = rules.top_rows[above - 1]
         mend = f"If that row gives units or is a second header, set read.skip_rows to {skipped}. If not: {mend}"
     elif kind == "numbers" and not rules.drop_flags and matching(labels.cells, _FLAGGED).any():
-        mend = f"If letters after a number and a space are flags, set read.flags to 'drop'. If not: {mend}"
+        mend = f"{suffix_advice(labels.cells.to_pylist())} If not: {mend}"
     return labels.faulty(f"mixes {kind} and words: row {row} holds '{cell}'. {mend}", row, fatal=False)
 
 

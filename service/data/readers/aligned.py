@@ -2,6 +2,9 @@
 
 import re
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from service.data.readers.grid import SAMPLED_ROWS, is_word
 from service.data.readers.raw import Content
@@ -22,6 +25,8 @@ def aligned_as_tabs(text: Content) -> bytes | None:
     # Single spaces that give every line the header's cells are separators, with empty cells between some.
     if b"" not in lines[0].split(b" ") and len({line.count(b" ") for line in lines}) == 1:
         return None
+    if len(set(map(len, lines))) == 1 and (cut := _cut_at_blank_columns(text)) is not None:
+        return cut
     for gap in _GAPS:
         rows = [_with_tabs(line, gap).split(b"\t") for line in lines]
         width = len(rows[-1])
@@ -34,6 +39,27 @@ def aligned_as_tabs(text: Content) -> bytes | None:
         if all(is_word(cell.decode(errors="replace")) for cell in rows[first]):
             return _with_tabs(text, gap)
     return None
+
+
+def _cut_at_blank_columns(text: Content) -> bytes | None:
+    """pandas pads all lines to one width, and may leave a single space both between cells and inside them."""
+    lines = _LINE.findall(text)
+    if len(set(map(len, lines))) > 1 or b'"' in text:
+        return None
+    grid = np.frombuffer(bytearray().join(line + b"\n" for line in lines), np.uint8).reshape(len(lines), -1)
+    blank = (grid == ord(" ")).all(axis=0)
+    # Cells are set right, so a gap is one between cells only where a name ends just before it.
+    cuts = 1 + np.flatnonzero(blank[1:] & (grid[0, :-1] != ord(" ")))
+    if not len(cuts) or (grid[1:, [*(cuts - 1), -2]] == ord(" ")).any() or not _starts_with_a_name(grid, cuts[0]):
+        return None
+    grid[:, cuts] = ord("\t")
+    return re.sub(rb"(?<![^\t\n]) +", b"", grid.tobytes())
+
+
+def _starts_with_a_name(grid: Any, width: int) -> bool:
+    """Whether the first cells are the first name's own, and hold no row label besides."""
+    filled = (grid[1:, :width] != ord(" ")).any(axis=0)
+    return bool(filled[np.argmax(filled) :].all())
 
 
 def _with_tabs(text: Content, gap: bytes) -> bytes:

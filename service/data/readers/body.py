@@ -17,7 +17,9 @@ from service.data.readers.grid import SAMPLED_ROWS, cell_text, distinct_names, i
 from service.data.readers.raw import Cells, RawTable, Reading
 from service.schemas.reading import ReadOptions
 
-_TOTAL = re.compile(r"((grand |sub)?total[es]?|sum|summe|(ins)?gesamt|totaal):?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub)?total[es]?( ?[(,].*| (all|of|for) .*)?|sum|summe|(ins)?gesamt|totaal|all|overall):?", re.IGNORECASE
+)
 _AVERAGE = re.compile(r"(average|avg\.?|mean|median):?", re.IGNORECASE)
 _YEAR = re.compile(r"(1[89]|20)[0-9]{2}")
 # How far from the ends, or from an empty row, rows that are not data are looked for.
@@ -167,9 +169,10 @@ def _total_row(body: _Body, stop: int) -> tuple[int, str] | None:
 
 def _sums_up(body: _Body, index: int, cell: str) -> bool:
     if _AVERAGE.fullmatch(cell):
-        # Among words it is as likely a grade.
+        # Among a few words it is as likely a grade. In a long table, a grade would come up more than once.
         above = _texts(body.columns[index][: SAMPLED_ROWS + 1])
-        return 2 * sum(any(map(str.isdigit, text)) for text in above) > len(above) and _is_alone(body, index, cell)
+        numbered = 2 * sum(any(map(str.isdigit, text)) for text in above) > len(above)
+        return (numbered or len(body.filled) > _BOTTOM_ROWS) and _is_alone(body, index, cell)
     return bool(_TOTAL.fullmatch(cell)) and _is_alone(body, index, cell)
 
 
