@@ -38,6 +38,7 @@ NoteCode: TypeAlias = Literal[
     "holes_filtered",
     "ill_conditioned",
     "influence_omitted",
+    "invalid_rows",
     "lag_weights_change_sign",
     "lagged_outcome",
     "lags_within_where",

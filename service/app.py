@@ -10,9 +10,10 @@ from fastapi_offline import FastAPIOffline
 from estimators import __version__
 from estimators.runtime.threads import CORES
 from service.access import Keys
+from service.analyses.answers import MODEL_HEADER, NOTES_HEADER
 from service.analyses.openapi import build_document
 from service.catalogue import all_routers, analyses
-from service.data.stored.store import DatasetStore
+from service.data.stored.storage import Storage
 from service.operation.admission import Admission, Ledger
 from service.operation.balance import Rebalancer
 from service.operation.guards import BrowserGuard, KeyGuard
@@ -35,8 +36,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.settings = settings
-    app.state.datasets = DatasetStore(settings.data_dir / "datasets")
-    app.state.checks = {"data folder": app.state.datasets.writable}
+    app.state.storage = Storage(settings)
+    app.state.checks = {"data folder": app.state.storage.datasets.writable}
     install_handlers(app)
     _add_middleware(app, settings)
     routers = all_routers()
@@ -70,7 +71,14 @@ def _add_middleware(app: FastAPI, settings: Settings) -> None:
             allow_origins=settings.origins,
             allow_methods=["GET", "POST", "DELETE"],
             allow_headers=["*"],
-            expose_headers=["Location", "Retry-After", "X-Request-ID", "Preference-Applied"],
+            expose_headers=[
+                "Location",
+                "Retry-After",
+                "X-Request-ID",
+                "Preference-Applied",
+                NOTES_HEADER,
+                MODEL_HEADER,
+            ],
         )
     app.add_middleware(BrowserGuard, settings, keys)
     app.add_middleware(Observer, metrics)

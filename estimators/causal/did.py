@@ -10,8 +10,9 @@ from estimators.arrays import Floats
 from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
-from estimators.core.linear.results import LinearResult, LinearSpec, linear_result
-from estimators.core.records import Number, extended
+from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
+from estimators.core.records import Number
+from estimators.core.report.reporting import report
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
@@ -71,9 +72,8 @@ def did(table: Table, spec: DidSpec) -> DidResult:
         raise unidentified_effect(
             fit, "treated times post", "Effects for each group in each period are such covariates."
         )
-    result = linear_result("did", fit, spec, default="robust")
-    notes = _group_notes(design, label(treated))
-    return extended(result, DidResult, means=means, notes=(*result.notes, *notes))
+    model = linear_model("did", fit, spec, default="robust").adding(notes=_group_notes(design, label(treated)))
+    return report(DidResult, model, spec, fit=linear_statistics(fit), means=means)
 
 
 def _checked(sample: Sample, nodes: Mapping[str, Node]) -> Sample:

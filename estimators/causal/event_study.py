@@ -1,7 +1,7 @@
 """The effects of a treatment that entities adopt at different times, by the time since adoption."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -15,13 +15,16 @@ from estimators.causal.dummies import dummy_regression
 from estimators.causal.fields import blame_fields, covariate_terms, read_variables
 from estimators.causal.group_time import group_time_effects
 from estimators.core.inference.covariance import Inference, choose_vcov
+from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.repeats import repeat_notes
-from estimators.core.linear.wild_bootstrap import BootstrapInfo, wild_bootstrap
-from estimators.core.records import BootstrapInference, Listing, Row, Rows, Test, extended
-from estimators.core.report.results import ModelResult, model_result
-from estimators.core.spec import Bootstrap, InferenceSpec, estimator
+from estimators.core.linear.wild_bootstrap import wild_bootstrap
+from estimators.core.records import Row, Rows, Test
+from estimators.core.report.fit import BootstrapInfo, Fit
+from estimators.core.report.reporting import report
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import EVERY_VCOV, Bootstrap, InferenceSpec, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame
 from estimators.formula.design import Design, build_design
@@ -35,6 +38,8 @@ from estimators.notes import Note
 @dataclass(frozen=True, kw_only=True)
 class EventStudySpec(InferenceSpec):
     """`window` is the first and last event time to report or, if it does not have two, lists them."""
+
+    parts = ("covariance",)
 
     outcome: str
     entity: str = dataclasses.field()
@@ -65,6 +70,10 @@ class EventStudySpec(InferenceSpec):
         elif self.control != "never":
             raise InvalidRequest("control 'not_yet' needs method 'callaway_santanna'. Use that.", field="control")
 
+    @property
+    def covariances(self) -> Collection[str]:
+        return EVERY_VCOV
+
 
 @dataclass(frozen=True, kw_only=True)
 class EventStudyResult(ModelResult):
@@ -80,18 +89,6 @@ class EventStudyResult(ModelResult):
     bootstrap: BootstrapInfo | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Study:
-    """`inference` covers the averages of `cells.names`, and then any covariates."""
-
-    cells: Cells
-    inference: Inference
-    df_residual: int
-    notes: Sequence[Note]
-    entries: list[BootstrapInference | None] | None = None
-    bootstrap: BootstrapInfo | None = None
-
-
 @estimator(EventStudySpec)
 def event_study(table: Table, spec: EventStudySpec) -> EventStudyResult:
     """The average effect on the treated at each number of periods since treatment began, against period -1.
@@ -99,13 +96,27 @@ def event_study(table: Table, spec: EventStudySpec) -> EventStudyResult:
     Errors are clustered by entity. They are normal under Callaway and Sant'Anna; the two regressions follow the linear
     convention, with t(G - 1), and take the cohorts' shares as given.
     """
-    spec.included(["covariance"])
     spec = clustered_by_entity(spec)
     design, adoption = _prepare(table, spec)
-    if spec.method != "callaway_santanna":
-        return _report(_regression(design, adoption, spec), design, spec)
-    cells, inference = group_time_effects(design, adoption, not_yet=spec.control == "not_yet")
-    return _report(_Study(cells, inference, design.nobs - int(cells.estimated.sum()), design.notes), design, spec)
+    if spec.method == "callaway_santanna":
+        cells, inference = group_time_effects(design, adoption, not_yet=spec.control == "not_yet")
+        fit = _fit(design, inference, design.nobs - int(cells.estimated.sum()), design.notes, spec)
+    else:
+        cells, fit = _regression(design, adoption, spec)
+    # The estimates are the averages of `cells.names`, and then any covariates.
+    overall, covariates = len(cells.event_times), len(cells.names)
+    shown = _in_window(cells.event_times, spec.window)
+    tests, notes = _pre_trends(cells, fit.estimates)
+    fit = dataclasses.replace(fit, shown=[*shown, *range(covariates, len(fit.estimates.names))])
+    return report(
+        EventStudyResult,
+        fit.adding(tests=tests, notes=[*cells.adoption.notes, *cells.notes, *notes]),
+        spec,
+        event_times=cells.event_times[shown].tolist(),
+        att=fit.table([overall], spec.level, spec.alternative)[0],
+        cohorts=fit.table(range(overall + 1, covariates), spec.level, spec.alternative),
+        cohort_sizes=dict(zip([*adoption.labels, "never"], adoption.counts.tolist(), strict=True)),
+    )
 
 
 def _prepare(table: Table, spec: EventStudySpec) -> tuple[Design, Adoption]:
@@ -129,7 +140,7 @@ def _prepare(table: Table, spec: EventStudySpec) -> tuple[Design, Adoption]:
     return design, adoption
 
 
-def _regression(design: Design, adoption: Adoption, spec: EventStudySpec) -> _Study:
+def _regression(design: Design, adoption: Adoption, spec: EventStudySpec) -> tuple[Cells, Fit]:
     cells, fit, combinations = dummy_regression(design, adoption, by_cohort=spec.method == "sun_abraham")
     inference, names = fit.infer(choose_vcov(spec, design), spec.hac_lags), [*cells.names, *design.terms]
     with blame("covariates"):
@@ -142,49 +153,15 @@ def _regression(design: Design, adoption: Adoption, spec: EventStudySpec) -> _St
             "differ, the estimates mix event times: compare with 'callaway_santanna'."
         )
         notes.append(Note("heterogeneous_effects", message))
-    study = _Study(cells, dataclasses.replace(inference, estimates=averages), fit.df_residual, notes)
+    study = _fit(design, dataclasses.replace(inference, estimates=averages), fit.df_residual, notes, spec)
     if spec.bootstrap is None:
-        return study
-    entries, info, more = wild_bootstrap(fit, averages, spec.bootstrap, spec.level, spec.alternative, combinations)
-    return dataclasses.replace(study, entries=entries, bootstrap=info, notes=[*notes, *more])
+        return cells, study
+    bootstrap = wild_bootstrap(fit, averages, spec.bootstrap, spec.level, spec.alternative, combinations)
+    return cells, dataclasses.replace(study, bootstrap=bootstrap)
 
 
-def _report(study: _Study, design: Design, spec: EventStudySpec) -> EventStudyResult:
-    cells, estimates, adoption = study.cells, study.inference.estimates, study.cells.adoption
-    overall, covariates = len(cells.event_times), len(cells.names)
-    shown = _in_window(cells.event_times, spec.window)
-    reported = [*shown, *range(covariates, len(estimates.names))]
-    result = model_result(
-        spec.method,
-        study.inference,
-        spec,
-        nobs=design.nobs,
-        df_residual=study.df_residual,
-        slopes=(),
-        families=design.encoding.families if covariates < len(estimates.names) else None,
-        notes=(*study.notes, *adoption.notes, *cells.notes),
-    )
-
-    def rows(positions: Sequence[int]) -> Rows:
-        entries = None if study.entries is None else [study.entries[position] for position in positions]
-        return Listing(Row, **estimates.select(positions).rows(spec.level, spec.alternative).columns, bootstrap=entries)
-
-    tests, notes = _pre_trends(study)
-    sizes = zip([*adoption.labels, "never"], adoption.counts.tolist(), strict=True)
-    return extended(
-        result,
-        EventStudyResult,
-        coefficients=rows(reported),
-        event_times=cells.event_times[shown].tolist(),
-        att=rows([overall])[0],
-        cohorts=rows(range(overall + 1, covariates)),
-        cohort_sizes=dict(sizes),
-        tests=tests,
-        covariance=None if result.covariance is None else estimates.select(reported).covariance,
-        bootstrap=study.bootstrap,
-        notes=(*result.notes, *notes),
-        estimates=estimates.select(reported),
-    )
+def _fit(design: Design, inference: Inference, df: int, notes: Sequence[Note], spec: EventStudySpec) -> Fit:
+    return Fit(method=spec.method, design=design, inference=inference, nobs=design.nobs, df_residual=df, notes=notes)
 
 
 def _in_window(events: Ints, window: Sequence[int] | None) -> list[int]:
@@ -200,12 +177,12 @@ def _in_window(events: Ints, window: Sequence[int] | None) -> list[int]:
     return np.flatnonzero(inside).tolist()
 
 
-def _pre_trends(study: _Study) -> tuple[dict[str, Test], list[Note]]:
+def _pre_trends(cells: Cells, estimates: Estimates) -> tuple[dict[str, Test], list[Note]]:
     """The joint test of every lead, in the window or not."""
-    leads, null = np.flatnonzero(study.cells.event_times < 0).tolist(), "all effects before treatment are zero"
+    leads, null = np.flatnonzero(cells.event_times < 0).tolist(), "all effects before treatment are zero"
     if not leads:
         message = "No cohort has two periods before treatment, so parallel trends cannot be tested."
         return {"pre_trends": chi_squared_test(null, np.nan, 0)}, [Note("pre_trends_untested", message)]
-    test = study.inference.estimates.select(leads).wald(null)
+    test = estimates.select(leads).wald(null)
     message = "The covariance has less rank than there are leads, so pre_trends is null. Test fewer in hypotheses."
     return {"pre_trends": test}, [Note("degenerate_inference", message)] if np.isnan(test.statistic).any() else []

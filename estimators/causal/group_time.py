@@ -12,10 +12,11 @@ from estimators.causal.cells import Cells
 from estimators.causal.comparison import Comparison, NoOverlap
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
-from estimators.core.inference.covariance import Inference, VcovInfo
+from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.few_clusters import FEW_CLUSTERS
 from estimators.core.linear.entities import require_nested
+from estimators.core.records import VcovInfo
 from estimators.data.column import largest_magnitude
 from estimators.data.groups import Groups
 from estimators.errors import Separation, blame, listing

@@ -2,21 +2,26 @@
 
 A result is a frozen dataclass. A field that is None does not apply; a number that is NaN could not be computed. In a
 batch every `Number`, `Vector` and `Matrix` gains a leading axis. The service derives both its JSON and the schema of
-that JSON from the annotations.
+that JSON from the annotations. Marks in them say what a field means to text, flat files and simulations.
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
 from types import MappingProxyType
-from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar, cast, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
 
 from estimators.arrays import Floats
+from estimators.data.column import Column, Level
+from estimators.data.frames import column_series
 
 Record = TypeVar("Record")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +39,47 @@ Matrix: TypeAlias = Annotated[Floats, Dimensions(2)]
 INTERNAL: Mapping[str, bool] = MappingProxyType({"internal": True})
 
 
+class Role(Enum):
+    # It names its record among the others of a list.
+    KEY = auto()
+    # It holds what its record is mainly about, so it adds nothing to the names of the quantities in it.
+    SILENT = auto()
+    # Its entries are shown among its record's own numbers.
+    FACTS = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """What the positions of a vector count, and from where. `column` is its name in a flat file, if that differs."""
+
+    name: str
+    first: int
+    column: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Along:
+    """The field of the same record whose entries name both the rows and the columns of a matrix."""
+
+    field: str
+
+
+Key: TypeAlias = Annotated[Record, Role.KEY]
+Silent: TypeAlias = Annotated[Record, Role.SILENT]
+Facts: TypeAlias = Annotated[Record, Role.FACTS]
+ByRow: TypeAlias = Annotated[Vector, Axis("row", 1)]
+ResidualByRow: TypeAlias = Annotated[Vector, Axis("row", 1, "residual")]
+FromLagZero: TypeAlias = Annotated[Vector, Axis("lag", 0)]
+FromLagOne: TypeAlias = Annotated[Vector, Axis("lag", 1)]
+ByOrder: TypeAlias = Annotated[Record, Axis("order", 1)]
+BetweenTerms: TypeAlias = Annotated[Matrix, Along("coefficients")]
+
+
 class Listing(Generic[Record]):
-    """A list of flat records, held as columns: each a list, or an array whose last axis runs along the records."""
+    """A list of flat records, held as columns: a list, a `Column`, or an array whose last axis runs along them.
+
+    Columns that are no fields of the record are the user's own, and show in JSON and frames.
+    """
 
     __slots__ = ("columns", "kind")
 
@@ -44,8 +88,7 @@ class Listing(Generic[Record]):
         self.columns: Mapping[str, Any] = {name: column for name, column in columns.items() if column is not None}
 
     def __len__(self) -> int:
-        first = next(iter(self.columns.values()))
-        return int(first.shape[-1]) if isinstance(first, np.ndarray) else len(first)
+        return length_of(next(iter(self.columns.values())))
 
     def __getitem__(self, key: int | str) -> Record:
         """By position, or by the value in the first column: `coefficients["educ"]`."""
@@ -54,11 +97,8 @@ class Listing(Generic[Record]):
             if key not in names:
                 raise KeyError(key)
             key = names.index(key)
-        cells = {
-            name: column[..., key][()] if isinstance(column, np.ndarray) else column[key]
-            for name, column in self.columns.items()
-        }
-        return self.kind(**cells)
+        fields = public_fields(self.kind)
+        return self.kind(**{name: _cell(column, key) for name, column in self.columns.items() if name in fields})
 
     def __iter__(self) -> Iterator[Record]:
         return (self[index] for index in range(len(self)))
@@ -67,7 +107,23 @@ class Listing(Generic[Record]):
         return f"Listing({self.kind.__name__}, {self.columns})"
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(dict(self.columns))
+        return frame_of(self.columns)
+
+
+def length_of(column: Any) -> int:
+    values = column.values if isinstance(column, Column) else column
+    return int(values.shape[-1]) if isinstance(values, np.ndarray) else len(values)
+
+
+def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame({name: column_series(c) if isinstance(c, Column) else c for name, c in columns.items()})
+
+
+def _cell(column: Any, position: int) -> Any:
+    if isinstance(column, Column):
+        value = column.values[position]
+        return None if np.isnan(value) else column.level(value)
+    return column[..., position][()] if isinstance(column, np.ndarray) else column[position]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +149,7 @@ class BootstrapInference:
 class Row:
     """One quantity, with its test of zero."""
 
-    term: str
+    term: Key[str]
     estimate: Number
     std_error: Number
     statistic: Number
@@ -104,6 +160,23 @@ class Row:
 
 
 Rows: TypeAlias = Listing[Row]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Margin(Row):
+    """A variable's effect on the mean or, in a model with several, on the probability of one `outcome`."""
+
+    outcome: Key[Level] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class VcovInfo:
+    """Which covariance was used. `df` is that of the t distribution, and null where inference is normal."""
+
+    type: str
+    df: float
+    clusters: dict[str, int] | None = None
+    lags: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,6 +193,34 @@ class Test:
 Alternative: TypeAlias = Literal["two_sided", "less", "greater"]
 
 
-def extended(record: Any, kind: type[Record], /, **fields: Any) -> Record:
-    """A record of a subclass, from one of its parent and the fields to add or change."""
-    return kind(**{field.name: getattr(record, field.name) for field in dataclasses.fields(record)} | fields)
+def once_a_kind(function: Function) -> Function:
+    """`functools.cache`, which mypy will not let take a class."""
+    return cast(Function, cache(function))
+
+
+@once_a_kind
+def public_fields(kind: Any) -> tuple[str, ...]:
+    """Notes go last, after whatever a subclass adds."""
+    names = [field.name for field in dataclasses.fields(kind) if not field.metadata.get("internal")]
+    return tuple(sorted(names, key="notes".__eq__))
+
+
+@once_a_kind
+def fields_with(kind: Any, role: Role) -> tuple[str, ...]:
+    return tuple(name for name, marks in _marks(kind).items() if role in marks)
+
+
+def mark_of(kind: Any, field: str, mark: type[Record]) -> Record | None:
+    return next((found for found in _marks(kind).get(field, ()) if isinstance(found, mark)), None)
+
+
+@once_a_kind
+def _marks(kind: Any) -> dict[str, tuple[object, ...]]:
+    """Of each field, also where it may be None."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {
+        name: tuple(
+            mark for hint in (hints[name], *get_args(hints[name])) for mark in getattr(hint, "__metadata__", ())
+        )
+        for name in public_fields(kind)
+    }

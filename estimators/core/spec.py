@@ -1,14 +1,16 @@
 """The options that models share, and the decorator that turns them into keyword arguments."""
 
+import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
 
+from estimators.core.display.result import Result
 from estimators.core.records import Alternative
 from estimators.data.column import Level
 from estimators.data.table import Data, Table, as_table
-from estimators.errors import EstimandError, InvalidRequest, suggestion
+from estimators.errors import EstimandError, InvalidRequest, listing, suggestion
 from estimators.formula.definitions import with_definitions
 from estimators.formula.design import DesignSpec
 from estimators.formula.ordering import RowSpec
@@ -17,18 +19,28 @@ from estimators.notes import Note, appended
 
 Options = ParamSpec("Options")
 Spec = TypeVar("Spec", bound=RowSpec)
-Result = TypeVar("Result")
+Answer = TypeVar("Answer", bound=Result)
 
 Vcov: TypeAlias = Literal[
     "classical", "robust", "HC0", "HC1", "HC2", "HC3", "cluster", "cluster_jackknife", "hac", "driscoll_kraay"
 ]
+OnInvalid: TypeAlias = Literal["refuse", "null"]
 CLUSTERED = ("cluster", "cluster_jackknife")
 KERNELS = ("hac", "driscoll_kraay")
+# These need only scores. The others need the leverage or the refits of least squares.
+SANDWICHES = ("classical", "robust", "HC0", "HC1", "cluster", *KERNELS)
+EVERY_VCOV = get_args(Vcov)
+
+ROW_PARTS = ("covariance", "residuals", "fitted")
+_HEADING = ("formula", "variable", "outcome", "level", "alternative")
 
 
 @dataclass(frozen=True, kw_only=True)
 class InferenceSpec(DesignSpec):
-    """How to measure uncertainty, and what to test."""
+    """How to measure uncertainty, and what to test. What the model does not support is refused before it is fitted."""
+
+    # What `include` accepts.
+    parts: ClassVar[Collection[str]] = ROW_PARTS
 
     vcov: Vcov | None = None
     hac_lags: int | None = None
@@ -44,21 +56,31 @@ class InferenceSpec(DesignSpec):
             raise InvalidRequest(f"vcov '{self.vcov}' does not use cluster. Remove one of the two.", field="vcov")
         if self.hac_lags is not None and self.hac_lags < 0:
             raise InvalidRequest("hac_lags is negative. Give zero or more.", field="hac_lags")
+        if self.vcov is not None and self.vcov not in self.covariances:
+            message = f"This model has no vcov '{self.vcov}'. Choose from {listing(self.covariances)}."
+            raise InvalidRequest(message, field="vcov")
+        for part in as_names(self.include):
+            check_choice("include", part, self.parts)
 
-    def included(self, offered: Collection[str]) -> tuple[str, ...]:
-        """The parts asked for in `include`, which must all be on offer."""
-        parts = as_names(self.include)
-        for part in parts:
-            check_choice("include", part, offered)
-        return parts
+    @property
+    def covariances(self) -> Collection[str]:
+        return SANDWICHES
 
 
 @dataclass(frozen=True)
 class ModelSpec(InferenceSpec):
-    """A model given by a formula."""
+    """A model given by a formula. `keep` copies columns of `predict` into the predictions."""
 
     formula: str
     predict: Data | None = field(default=None, kw_only=True)
+    keep: Names = field(default=(), kw_only=True)
+    on_invalid: OnInvalid = field(default="refuse", kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.predict is None and (self.keep or self.on_invalid != "refuse"):
+            name = "keep" if self.keep else "on_invalid"
+            raise InvalidRequest(f"{name} applies to predictions. Give their rows in predict.", field=name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +118,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def estimator(
     spec: Callable[Options, Spec],
-) -> Callable[[Callable[[Table, Spec], Result]], Callable[Concatenate[Data, Options], Result]]:
+) -> Callable[[Callable[[Table, Spec], Answer]], Callable[Concatenate[Data, Options], Answer]]:
     """Make `fit(table, spec)` callable as `fit(data, ...)`, with the spec's fields as the other arguments.
 
     An unknown keyword is a TypeError, and a value outside a Literal's choices is refused.
@@ -105,8 +127,8 @@ def estimator(
         name: found for name, item in vars(spec)["__dataclass_fields__"].items() if (found := _choices(item.type))
     }
 
-    def decorate(fit: Callable[[Table, Spec], Result]) -> Callable[Concatenate[Data, Options], Result]:
-        def call(data: Data, /, *arguments: Options.args, **options: Options.kwargs) -> Result:
+    def decorate(fit: Callable[[Table, Spec], Answer]) -> Callable[Concatenate[Data, Options], Answer]:
+        def call(data: Data, /, *arguments: Options.args, **options: Options.kwargs) -> Answer:
             for name in options.keys() & choices.keys():
                 if options[name] is not None:
                     check_choice(name, options[name], choices[name])
@@ -114,21 +136,17 @@ def estimator(
 
         call.__name__, call.__qualname__, call.__module__ = fit.__name__, fit.__qualname__, fit.__module__
         call.__doc__, call.__annotations__ = fit.__doc__, {"return": fit.__annotations__["return"]}
+        vars(call).update(__signature__=_signature(spec, fit.__annotations__["return"]), spec=spec)
         return call
 
     return decorate
 
 
-def _remarked(fit: Callable[[Table, Spec], Result], table: Table, spec: Spec) -> Result:
+def _remarked(fit: Callable[[Table, Spec], Answer], table: Table, spec: Spec) -> Answer:
     """The fit on the table and its defined columns, with the notes on how the data was understood."""
     table = table.remarking()
     try:
-        defined = with_definitions(table, spec)
-        if (predict := getattr(spec, "predict", None)) is not None:
-            rows = RowSpec(define=spec.define, entity=spec.entity, time=spec.time, frequency=spec.frequency)
-            changes: dict[str, Any] = {"predict": with_definitions(as_table(predict), rows, like=defined)}
-            spec = replace(spec, **changes)
-        result: Any = fit(defined, spec)
+        result: Any = fit(with_definitions(table, spec), spec)
     except EstimandError as error:
         _point_into_list(error, spec)
         # A misspelt level often shows as too few rows, or as an empty group.
@@ -136,7 +154,23 @@ def _remarked(fit: Callable[[Table, Spec], Result], table: Table, spec: Spec) ->
         if table.rereading and " read." in error.message:
             error.message += f" {table.rereading}"
         raise
-    return replace(result, notes=(*result.notes, *_remarks(table))) if table.remarks else result
+    heading = {name: value for name in _HEADING if (value := getattr(spec, name, None))}
+    return replace(result, heading=heading, notes=(*result.notes, *_remarks(table)))
+
+
+def _signature(spec: Callable[..., Any], returned: type) -> inspect.Signature:
+    """For help(): the data, what is required, and then the model's own options before the shared ones.
+
+    Annotations are left out, since their aliases would be spelt out at length.
+    """
+    fields = [item.replace(annotation=item.empty) for item in inspect.signature(spec).parameters.values()]
+    owners = [vars(owner).get("__annotations__", {}) for owner in getattr(spec, "__mro__", ())]
+    order = list(dict.fromkeys(name for owner in owners for name in owner))
+    positional = [item for item in fields if item.kind is not item.KEYWORD_ONLY]
+    keywords = [item for item in fields if item.kind is item.KEYWORD_ONLY]
+    keywords.sort(key=lambda item: (item.default is not item.empty, order.index(item.name)))
+    data = inspect.Parameter("data", inspect.Parameter.POSITIONAL_ONLY)
+    return inspect.Signature([data, *positional, *keywords], return_annotation=returned)
 
 
 def _point_into_list(error: EstimandError, spec: RowSpec) -> None:

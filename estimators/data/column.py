@@ -18,7 +18,8 @@ Level: TypeAlias = bool | int | float | str
 
 MILLISECONDS_A_DAY = 86_400_000
 LARGEST_EXACT_INTEGER = 2**53
-_UNKNOWN: Any = object()
+# Unlike a new object, this is itself again after pickling.
+_UNKNOWN: Any = ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +197,27 @@ class Column:
         offsets = None if self.offsets is None else self.offsets.take(rows, axis=-1)
         values = self.values.take(rows, axis=-1)
         return Column(self.kind, values, self.labels, self.fault, missing, self.traits, offsets)
+
+    def part(self, rows: slice) -> "Column":
+        """A run of rows, which shares their memory."""
+        missing = self._missing if self._missing is None or self._missing is _UNKNOWN else self._missing[rows]
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return Column(self.kind, self.values[rows], self.labels, self.fault, missing, self.traits, offsets)
+
+    def distinct(self) -> "Column":
+        """Each value once, in order."""
+        return self.holding(np.unique(self.values[~np.isnan(self.values)]), missing=None)
+
+    def cells(self) -> list[Level]:
+        """Each row as the user wrote it, and NaN where it is missing."""
+        values, codes = np.unique(self.values, return_inverse=True)
+        levels = [self.level(value) if math.isfinite(value) else value for value in values.tolist()]
+        return np.array(levels, dtype=object)[codes].tolist()
+
+    @lazy
+    def places_by_name(self) -> dict[str, int]:
+        """For a column of distinct values: where each stands, by its name in results."""
+        return {level_text(self.level_name(value)): place for place, value in enumerate(self.values.tolist())}
 
     def level(self, value: float) -> Level:
         """A value as the user wrote it."""

@@ -60,7 +60,8 @@ class Operand:
 
     def against(self, operator: str, value: Level) -> Floats:
         """1, 0 or NaN in each row."""
-        return self._truth(self._target(value, ordered=operator not in EQUALITIES).holds(operator))
+        target = self._target(value, ordered=operator not in EQUALITIES)
+        return np.where(np.isnan(target.values), np.nan, target.holds(operator))
 
     def among(self, values: Sequence[Level]) -> Floats:
         found = np.zeros(self.column.values.shape, dtype=bool)

@@ -1,4 +1,4 @@
-"""Columns from pandas, and from any list of distinct labels."""
+"""Columns from and to pandas, and from any list of distinct labels."""
 
 import datetime
 import re
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from estimators.arrays import Floats, Ints
 from estimators.data.column import LARGEST_EXACT_INTEGER, MILLISECONDS_A_DAY, Column, Fault, Traits, level_text
+from estimators.runtime.threads import row_chunks
 
 # No leading zeros: "007" is a code.
 _NUMERAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -38,6 +40,36 @@ def series_column(series: "pd.Series[Any]") -> Column:
         return column
     codes, labels = pd.factorize(series, sort=isinstance(dtype, pd.StringDtype))
     return text_column(codes, list(map(str, labels.to_numpy(object))))
+
+
+def arrow_series(cells: pa.ChunkedArray) -> "pd.Series[Any]":
+    """With long integers exact even beside gaps."""
+    if pa.types.is_dictionary(cells.type):
+        # pandas takes neither polars' unsigned codes nor its views of strings.
+        whole = cells.combine_chunks()
+        codes = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return pd.Series(pd.Categorical.from_codes(codes, whole.dictionary.to_pylist(), ordered=whole.type.ordered))
+    series: pd.Series[Any] = cells.to_pandas(integer_object_nulls=True, date_as_object=False)
+    return series
+
+
+def column_series(column: Column) -> "pd.Series[Any]":
+    """Whole numbers are integers, and stamps with offsets are in UTC."""
+    values = column.values
+    if column.labels is not None:
+        codes = np.where(np.isnan(values), -1, values).astype(np.int64)
+        return pd.Series(np.array([*column.labels, None], dtype=object)[codes])
+    if column.kind == "date":
+        stamps = pd.Series(np.rint(values * MILLISECONDS_A_DAY).astype("datetime64[ms]"))
+        return stamps if column.offsets is None else stamps.dt.tz_localize("UTC")
+    if column.kind == "boolean":
+        return pd.Series(values).astype("boolean")
+    return pd.Series(values).astype("Int64") if holds_integers(column) else pd.Series(values)
+
+
+def holds_integers(column: Column) -> bool:
+    runs = (column.values[start:stop] for start, stop in row_chunks(len(column.values)))
+    return not any(((run > np.floor(run)) | (np.abs(run) > LARGEST_EXACT_INTEGER)).any() for run in runs)
 
 
 def text_column(codes: Ints, labels: Sequence[str], *, check: bool = True) -> Column:

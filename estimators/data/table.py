@@ -3,15 +3,16 @@
 import copy
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from estimators.arrays import Floats
 from estimators.data.column import Column
 from estimators.data.dialects import name_advice
-from estimators.data.frames import series_column
+from estimators.data.frames import arrow_series, series_column
 from estimators.data.labels import in_calendar_order
 from estimators.errors import InvalidData, Unbatchable, UnknownColumn, listing
 from estimators.notes import Note
@@ -48,6 +49,8 @@ class Table:
         self.definitions: tuple[str, ...] = ()
         self.lagged: frozenset[str] = frozenset()
         self.remarks: set[Note] | None = None
+        # A column that was sent as strings, as it was before the typing rules read it; otherwise None.
+        self.as_sent: Callable[[str], Column | None] = lambda _: None
 
     @classmethod
     def of(cls, columns: Mapping[str, Column | Floats]) -> "Table":
@@ -79,8 +82,14 @@ class Table:
         table = copy.copy(self)
         table._columns = dict.fromkeys([*self._columns, *added])
         table._load = lambda name: added[name]() if name in added else self.stored(name)
-        table.is_numeric = lambda name: name in added or self.is_numeric(name)
+        table.is_numeric = lambda name: self.is_numeric(name) if name in self._columns else True
         return table
+
+    def part(self, start: int, stop: int) -> "Table":
+        """A run of rows, which shares their memory."""
+        if stop - start == self.rows:
+            return self
+        return Table(self._columns, lambda name: self.stored(name).part(slice(start, stop)), stop - start)
 
     def require_single(self) -> None:
         """For a method with no batched form: a simulation then fits its samples one by one."""
@@ -125,36 +134,56 @@ class Table:
         return [other for other in self._columns if _folded(other) == folded]
 
 
-Data: TypeAlias = Table | pd.DataFrame | Mapping[str, Any]
+class ArrowStream(Protocol):
+    """A table of polars, pyarrow or any other library that exports Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Data: TypeAlias = Table | pd.DataFrame | Mapping[str, Any] | ArrowStream
 
 
 def as_table(data: Data) -> Table:
-    """A DataFrame or a mapping of columns, as a Table. Named index levels, or an index of dates, are columns too."""
+    """A DataFrame, an Arrow table or a mapping of columns, as a Table."""
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
-        keys = data.columns.tolist()
-        names = [str(key) for key in keys]
-        if len(set(names)) < len(names):
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise InvalidData(f"Two columns are named '{repeated}'. Rename one.", column=repeated)
-        frame, own = data, dict(zip(names, keys, strict=True))
-        levels = {str(name): level for level, name in enumerate(frame.index.names) if name is not None}
-        if not levels and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-            levels = {"index": 0}
+        return _frame_table(data)
+    if isinstance(data, Mapping):
+        rows = common_length({name: len(cells) for name, cells in data.items()})
+        return Table(data, lambda name: series_column(pd.Series(data[name])), rows, rereading=_IN_PYTHON)
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise TypeError(f"data is a {type(data).__name__}. Pass a DataFrame, an Arrow table or a dict of columns.")
+    arrow = pa.table(data)
+    names = _distinct_names(arrow.column_names)
+    return Table(names, lambda name: series_column(arrow_series(arrow[name])), len(arrow), rereading=_IN_PYTHON)
 
-        def load(name: str) -> Column:
-            if name in own:
-                return series_column(frame[own[name]])
-            return series_column(pd.Series(frame.index.get_level_values(levels[name])))
 
-        def is_numeric(name: str) -> bool:
-            return name in own and frame[own[name]].dtype.kind in "biuf"
+def _frame_table(frame: pd.DataFrame) -> Table:
+    """Named index levels, or an index of dates, are columns too."""
+    keys = frame.columns.tolist()
+    own = dict(zip(_distinct_names(keys), keys, strict=True))
+    levels = {str(name): level for level, name in enumerate(frame.index.names) if name is not None}
+    if not levels and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        levels = {"index": 0}
 
-        return Table([*names, *levels], load, len(frame), is_numeric=is_numeric, rereading=_IN_PYTHON)
-    columns = data
-    rows = common_length({name: len(cells) for name, cells in columns.items()})
-    return Table(columns, lambda name: series_column(pd.Series(columns[name])), rows, rereading=_IN_PYTHON)
+    def load(name: str) -> Column:
+        if name in own:
+            return series_column(frame[own[name]])
+        return series_column(pd.Series(frame.index.get_level_values(levels[name])))
+
+    def is_numeric(name: str) -> bool:
+        return name in own and frame[own[name]].dtype.kind in "biuf"
+
+    return Table([*own, *levels], load, len(frame), is_numeric=is_numeric, rereading=_IN_PYTHON)
+
+
+def _distinct_names(keys: Iterable[object]) -> list[str]:
+    names = [str(key) for key in keys]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InvalidData(f"Two columns are named '{repeated}'. Rename one.", column=repeated)
+    return names
 
 
 def common_length(lengths: Mapping[str, int]) -> int:

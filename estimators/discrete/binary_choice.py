@@ -1,6 +1,7 @@
 """Logit and probit, by maximum likelihood or nonlinear least squares."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,27 +11,20 @@ from scipy import special
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
-from estimators.core.linear.results import model_formula
-from estimators.core.linear.transformed import INDEX_PARTS
 from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
 from estimators.core.ml.index_model import IndexFit
-from estimators.core.ml.lr_lm import criteria
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
-from estimators.core.ml.results import (
-    DiscreteStatistics,
-    index_inference,
-    index_result,
-    likelihood_scores,
-    with_likelihood_tests,
-)
-from estimators.core.records import Listing, Number, Row, Rows, extended
-from estimators.core.report.margins import Curve
+from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
+from estimators.core.records import Listing, Number, Row, Rows
+from estimators.core.report.reporting import report
+from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import MarginSpec, estimator
+from estimators.core.spec import MarginSpec, Vcov, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotConverged
 from estimators.formula.design import Design, build_design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note
 
 
@@ -80,8 +74,7 @@ class BinaryChoiceResult(ModelResult):
 @estimator(BinaryChoiceSpec)
 def logit(table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
     """P(y = 1 | x) = 1 / (1 + exp(-x'b)). Inference is normal under `ml`, and t with n - k under `nls`."""
-    result = _binary_choice("logit", LOGIT, table, spec)
-    return dataclasses.replace(result, odds_ratios=_exponentiated(result.coefficients))
+    return _binary_choice("logit", LOGIT, table, spec)
 
 
 @estimator(BinaryChoiceSpec)
@@ -91,7 +84,6 @@ def probit(table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
 
 
 def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
-    spec.included(INDEX_PARTS)
     design = build_design(table, model_formula(spec.formula, table, effects=False), spec, weight_type="probability")
     require_binary(design)
     check_observations(design, design.regressors)
@@ -104,22 +96,26 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
             family=family,
             rounding=design.rounding,
         )
-    model, count, curve, ssr = fit.model, len(fit.solution.kept), Curve(family.curve), None
+    model, kind, mean = fit.model, choose_vcov(spec, design), Mean(design.encoding, family.response)
     share = model.total(design.y) / model.total_weight if design.constant else np.full(table.batch, 0.5)
     null = -model.total_weight * (special.entr(share) + special.entr(1 - share))
     if spec.method == "ml":
-        kind, value = choose_vcov(spec, design), fit.maximum.point.value
-        inference = index_inference(design, fit, likelihood_scores(fit, kind, count), kind, spec)
-        result = index_result(method, design, fit, inference, spec, parameters=count, curve=curve)
-        result = with_likelihood_tests(result, design, fit, null)
+        ssr, value = None, fit.maximum.point.value
+        fitted = likelihood_model(method, design, fit, mean, spec, kind, null=lambda: null)
     else:
         fit = _least_squares(design, fit)
-        ssr, value = -2 * fit.maximum.point.value, model.total(family.terms(design.y, fit.index)[0])
-        result = _least_squares_result(method, design, fit, spec, curve)
-    statistics = BinaryChoiceStatistics(
-        **criteria(value, count, design.nobs), null_log_likelihood=null, pseudo_r_squared=1 - value / null, ssr=ssr
+        ssr, value = -2 * fit.maximum.point.value, model.value(fit.parameters)
+        sigma = np.sqrt(ssr / (design.nobs - len(fit.solution.kept)))
+        fitted = likelihood_model(method, design, fit, mean, spec, kind, sigma=sigma)
+        fitted = fitted.adding(notes=_least_squares_notes(kind, spec))
+    return report(
+        BinaryChoiceResult,
+        fitted,
+        spec,
+        fit=BinaryChoiceStatistics(**discrete_statistics(fitted, value, null), ssr=ssr),
+        odds_ratios=_exponentiated(fitted.table(None, spec.level, spec.alternative)) if family is LOGIT else None,
+        classification=_classification(fit, spec.threshold),
     )
-    return extended(result, BinaryChoiceResult, fit=statistics, classification=_classification(fit, spec.threshold))
 
 
 def _least_squares(design: Design, likelihood: IndexFit) -> IndexFit:
@@ -140,34 +136,25 @@ def _is_pinned(design: Design, fit: IndexFit) -> bool:
     design.sample.table.require_single()
     if not fit.maximum.converged:
         return False
-    kept, inside = fit.solution.kept.tolist(), fit.model.family.curve(fit.index)[1] > 1e-3
+    kept, inside = fit.solution.kept.tolist(), fit.model.family.mean(fit.index).slope > 1e-3
     if not inside.any():
         return False
     factored = Factored(design.matrix.compress(inside, axis=1), constant=design.constant, rounding=design.rounding)
     return len(factored.reduce(kept).kept) == len(kept)
 
 
-def _least_squares_result(
-    method: str, design: Design, fit: IndexFit, spec: BinaryChoiceSpec, curve: Curve
-) -> ModelResult:
-    kind, count = choose_vcov(spec, design), len(fit.solution.kept)
-    sigma = np.sqrt(-2 * fit.maximum.point.value / (design.nobs - count))
-    scores = dataclasses.replace(likelihood_scores(fit, kind, count), sigma=sigma, linear=True)
-    inference = index_inference(design, fit, scores, kind, spec)
-    result = index_result(method, design, fit, inference, spec, parameters=count, curve=curve)
-    notes = list(result.notes)
+def _least_squares_notes(kind: Vcov, spec: BinaryChoiceSpec) -> Iterator[Note]:
     if kind == "classical":
         message = "Classical errors take the variance as constant, and a binary outcome's is not. Set vcov to 'robust'."
-        notes.append(Note("heteroskedastic_outcome", message))
-    if result.hypotheses:
-        notes.append(Note("wald_only", "Least squares maximises no likelihood, so it has no LR or LM test."))
-    return dataclasses.replace(result, notes=tuple(notes))
+        yield Note("heteroskedastic_outcome", message)
+    if spec.hypotheses:
+        yield Note("wald_only", "Least squares maximises no likelihood, so it has no LR or LM test.")
 
 
 def _classification(fit: IndexFit, threshold: float) -> Classification:
     model = fit.model
     # A cell with as many ones as zeros sits on the threshold, and rounding must not pick its side.
-    predicted = fit.index >= model.family.inverse(np.asarray(threshold)) - 1e-10
+    predicted = fit.index >= model.family.link(np.asarray(threshold)) - 1e-10
     ones, called, hits = model.total(model.outcome), model.total(predicted), model.total(predicted * model.outcome)
     zeros = model.total_weight - ones
     rejections = zeros - (called - hits)

@@ -27,7 +27,7 @@ from estimators.core.ml.separation import (
     typical_sizes,
 )
 from estimators.data.groups import Groups, combine
-from estimators.discrete.count_models import rows_of_few_levels
+from estimators.discrete.count_starts import rows_of_few_levels
 from estimators.errors import NotConverged
 from estimators.formula.design import Design, without_singletons
 from estimators.formula.sample import Sample

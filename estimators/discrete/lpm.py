@@ -8,14 +8,15 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_result, model_formula
+from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_model, linear_statistics
 from estimators.core.ml.outcomes import require_binary
-from estimators.core.records import Listing, Number, extended
-from estimators.core.report.results import Prediction
+from estimators.core.records import Number
+from estimators.core.report.reporting import report
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
 
 # A cell whose outcomes are all one is fitted at one, give or take this.
@@ -55,12 +56,13 @@ def lpm(table: Table, spec: LinearProbabilitySpec) -> LinearProbabilityResult:
     copies = design.weights if design.weights is not None and design.weight_type == "frequency" else 1
     outside = ((np.abs(fitted - 0.5) > 0.5 + _ROUNDING) * copies).sum(axis=-1)
     fit, notes = _reweighted(fit, fitted) if spec.method == "wls" else (fit, [])
-    result = linear_result("lpm", fit, spec, "robust")
+    model = linear_model("lpm", fit, spec, "robust").adding(notes=notes)
     if spec.method == "wls":
-        result = _without_new_observations(result)
+        # The interval for a new observation rests on a variance of sigma squared over its weight, which WLS denies.
+        model = dataclasses.replace(model, variance=None)
     count = outside.astype(np.float64) if table.batch else int(outside)
-    statistics = extended(result.fit, LinearProbabilityStatistics, outside_unit_interval=count)
-    return extended(result, LinearProbabilityResult, fit=statistics, notes=(*result.notes, *notes))
+    statistics = LinearProbabilityStatistics(**vars(linear_statistics(fit)), outside_unit_interval=count)
+    return report(LinearProbabilityResult, model, spec, fit=statistics)
 
 
 def _reweighted(first: LinearFit, fitted: Floats) -> tuple[LinearFit, list[Note]]:
@@ -78,12 +80,3 @@ def _reweighted(first: LinearFit, fitted: Floats) -> tuple[LinearFit, list[Note]
         notes.append(Note("fitted_values_clipped", message))
     weights = (1 if design.weights is None else design.weights) / (fitted * (1 - fitted))
     return fit_linear(dataclasses.replace(design, weights=weights, weight_type=design.weight_type or "analytic")), notes
-
-
-def _without_new_observations(result: LinearResult) -> LinearResult:
-    """The interval for a new observation rests on a variance of sigma squared over its weight, which WLS denies."""
-    if result.predictions is None:
-        return result
-    columns = {**result.predictions.columns, "prediction_low": None, "prediction_high": None}
-    notes = tuple(note for note in result.notes if note.code != "prediction_errors_omitted" or result.absorbed)
-    return dataclasses.replace(result, predictions=Listing(Prediction, **columns), notes=notes)

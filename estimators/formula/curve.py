@@ -15,7 +15,6 @@ from estimators.errors import InvalidRequest, blame, listing
 from estimators.formula.derivative import derivative
 from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
-from estimators.formula.sample import Sample
 from estimators.formula.syntax import Call, Name, Node, bare, label, names_in, with_children
 from estimators.formula.terms import outcome_of
 from estimators.formula.tokens import syntax_error
@@ -56,9 +55,10 @@ class Curve:
         slopes = tuple(derivative(mean, Name(name)) for name in parameters)
         return cls(outcome, mean, slopes, parameters, tuple(inputs))
 
-    def on(self, sample: Sample) -> "SampledCurve":
-        check_size(len(self.parameters) + len(self.inputs), 3 * sample.size)
-        return SampledCurve(self, {label(node): sample.column(node) for node in self.inputs}, sample.size)
+    def on(self, column: Callable[[Node], Column], rows: int) -> "SampledCurve":
+        """`column` gives each of the inputs."""
+        check_size(len(self.parameters) + len(self.inputs), 3 * rows)
+        return SampledCurve(self, {label(node): column(node) for node in self.inputs}, rows)
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,11 @@ from estimators.formula.syntax import Call, Group, Name, Node, as_names, childre
 _MOST_PARTS = 100_000
 
 
-def with_definitions(table: Table, spec: RowSpec, like: Table | None = None) -> Table:
+def with_definitions(table: Table, spec: RowSpec, *, new: bool = False, times: Column | None = None) -> Table:
     """The table with a column for each line of `define`, and one for an entity of several columns.
 
-    With `like`, the data is for prediction from that table: it may give a defined column itself, and needs only the
-    ingredients of those that are used.
+    Data that is `new` to a fitted model may give a defined column itself, and needs only the ingredients of those
+    that are used. It counts periods as the fitted `times` do.
     """
     lines = as_names(spec.define)
     if not lines and (spec.entity is None or spec.entity in table):
@@ -38,7 +38,7 @@ def with_definitions(table: Table, spec: RowSpec, like: Table | None = None) -> 
     whole, parsed = table, [_parse(line, f"define.{index}") for index, line in enumerate(lines)]
     for index, (line, (name, expression)) in enumerate(zip(lines, parsed, strict=True)):
         field = f"define.{index}"
-        if name in whole and like is None:
+        if name in whole and not new:
             message = f"The data already has a column '{name}'. Choose another name."
             raise InvalidRequest(message, column=name, field=field)
         if name not in whole:
@@ -49,8 +49,8 @@ def with_definitions(table: Table, spec: RowSpec, like: Table | None = None) -> 
             whole = table.with_columns(makers)
             whole.definitions, whole.lagged = definitions, lagged
     whole = _with_entity(whole, spec)
-    scope = Scope(whole, spec, like=None if like is None or spec.time is None else like[spec.time])
-    for name in makers if like is None else ():
+    scope = Scope(whole, spec, like=times)
+    for name in () if new else makers:
         whole.stored(name)
     return whole
 

@@ -1,7 +1,7 @@
 """A formula and data, turned into the arrays that an estimator fits."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -97,45 +97,71 @@ def build_design(
     needs: Iterable[tuple[str, Node]] = (),
     weight_type: WeightType = "analytic",
     narrow: Callable[[Sample], Sample] | None = None,
+    categorical: bool = False,
 ) -> Design:
     """`needs` adds expressions that must not be missing, and `weight_type` is the model's default.
 
-    `narrow` may drop more rows before the levels of categories are fixed.
+    `narrow` may drop more rows before the levels of categories are fixed. A `categorical` outcome is held as the
+    codes of its groups.
     """
-    clusters = cluster_terms(table, spec.cluster)
     used = (formula.outcome, *map(variable_of, formula.factors), *(node for term in formula.effects for node in term))
-    grouped = (("cluster", node) for term in clusters for node in term)
-    needed = [*(("formula", node) for node in used), *grouped, *needs]
-    sample = Sample(table, spec, needed, grouped_by=group_name((*clusters, *formula.effects)))
+    sample, clusters = select_rows(table, spec, [*(("formula", node) for node in used), *needs], formula.effects)
     with blame("formula"):
         if narrow is not None:
             sample = narrow(sample)
         if formula.effects and spec.drop_singletons is not False:
             sample = without_singletons(sample, formula.effects)
         factors = {node: Factor.of(node, sample) for node in formula.factors}
-        constant = formula.intercept and not formula.effects
-        exogenous, endogenous, instruments = _columns(formula, factors, constant)
-        everything = Encoding((*exogenous, *endogenous, *instruments, plain_column(formula.outcome)))
+        exogenous, endogenous, instruments = _columns(formula, factors, formula.intercept and not formula.effects)
+        outcome = () if categorical else plain_column(formula.outcome)
+        columns = Encoding((*exogenous, *endogenous, *instruments, outcome))
         regressors = len(exogenous) + len(endogenous)
         if regressors == 0 and not formula.effects:
             raise InvalidFormula("The model has no terms. Add a regressor, or keep the intercept.")
-        check_distinct(everything.names[:regressors])
-        matrix = everything.matrix(sample)
+        check_distinct(columns.names[:regressors])
+        counts = len(exogenous), regressors
+        design = assemble(formula, sample, columns, counts, clusters, factors.values(), weight_type)
+        if categorical:
+            design.y[...] = sample.groups(formula.outcome).codes
+            return replace(design, names=(*design.names[:-1], label(formula.outcome)))
+    return design
+
+
+def select_rows(
+    table: Table, spec: DesignSpec, needs: Iterable[tuple[str, Node]], effects: Sequence[Term] = ()
+) -> tuple[Sample, tuple[Term, ...]]:
+    """The rows that have what is needed and their clusters, with the terms of those clusters."""
+    clusters = _cluster_terms(table, spec.cluster)
+    grouped = (("cluster", node) for term in clusters for node in term)
+    return Sample(table, spec, [*needs, *grouped], grouped_by=_group_name((*clusters, *effects))), clusters
+
+
+def assemble(
+    formula: Formula,
+    sample: Sample,
+    columns: Encoding,
+    counts: tuple[int, int],
+    clusters: Sequence[Term] = (),
+    factors: Iterable[Factor] = (),
+    weight_type: WeightType = "analytic",
+) -> Design:
+    """The design of some columns on a sample. `counts` are those of the exogenous regressors, and of all."""
+    exogenous, regressors = counts
     return Design(
         formula=formula,
         sample=sample,
-        encoding=Encoding(everything.columns[:regressors]),
-        matrix=matrix,
-        names=everything.names,
-        rounding=np.array([column_rounding(sample, parts) for parts in everything.columns]),
-        exogenous=len(exogenous),
+        encoding=Encoding(columns.columns[:regressors]),
+        matrix=columns.matrix(sample),
+        names=columns.names,
+        rounding=np.array([column_rounding(sample, parts) for parts in columns.columns]),
+        exogenous=exogenous,
         regressors=regressors,
-        constant=constant,
+        constant=regressors > 0 and not columns.columns[0],
         weights=sample.weights,
-        weight_type=None if spec.weights is None else spec.weight_type or weight_type,
+        weight_type=None if sample.spec.weights is None else sample.spec.weight_type or weight_type,
         effects=tuple(sample.groups(*term) for term in formula.effects),
-        clusters=tuple(cluster_groups(sample, term) for term in clusters),
-        notes=sample.notes + factor_notes(sample, factors.values()),
+        clusters=tuple(_cluster_groups(sample, term) for term in clusters),
+        notes=sample.notes + _factor_notes(sample, factors),
     )
 
 
@@ -175,7 +201,7 @@ def _columns(formula: Formula, factors: dict[Node, Factor], constant: bool) -> l
     return [own, *(encode(terms, factors, has_constant=spans_constant, beside=formula.terms) for terms in others)]
 
 
-def cluster_terms(table: Table, names: Names) -> tuple[Term, ...]:
+def _cluster_terms(table: Table, names: Names) -> tuple[Term, ...]:
     if not names:
         return ()
     with blame("cluster"):
@@ -185,12 +211,12 @@ def cluster_terms(table: Table, names: Names) -> tuple[Term, ...]:
         return terms
 
 
-def group_name(terms: Sequence[Term]) -> str | None:
+def _group_name(terms: Sequence[Term]) -> str | None:
     """The first of some clusters or effects."""
     return "^".join(map(label, terms[0])) if terms else None
 
 
-def cluster_groups(sample: Sample, term: Term) -> Groups:
+def _cluster_groups(sample: Sample, term: Term) -> Groups:
     groups = sample.groups(*term)
     if groups.count < 2:
         raise InvalidData(
@@ -226,7 +252,7 @@ def _undifferenced(node: Node) -> Node:
     return node if inner is node.first else Call("L", (inner, *node.arguments[1:]))
 
 
-def factor_notes(sample: Sample, factors: Iterable[Factor]) -> tuple[Note, ...]:
+def _factor_notes(sample: Sample, factors: Iterable[Factor]) -> tuple[Note, ...]:
     notes = []
     for factor in factors:
         if factor.levels is None and sample.whole(factor.node).kind == "date":

@@ -4,19 +4,17 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Floats
 from estimators.data.column import Column, Level, level_text
-from estimators.data.comparison import Operand, common_scale, find_level
+from estimators.data.comparison import find_level
 from estimators.data.groups import Groups
 from estimators.data.labels import suffix_advice
-from estimators.errors import EstimandError, InvalidData, InvalidFormula, listing
+from estimators.errors import InvalidData, InvalidFormula, listing
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Call, Name, Node, constant, label
 from estimators.formula.terms import Term
@@ -127,20 +125,16 @@ class Encoding:
         parallel_map(write, range(len(self.columns)), out.size)
         return out
 
-    def values_in(self, sample: Sample) -> PartValues:
-        """The parts as they are in a sample: the one that fixed the levels, or new data."""
-        codes = {
-            factor: match_levels(sample, sample.groups(factor.node), factor.levels, factor.distinct)
-            for factor in self.factors
-            if factor.levels is not None
-        }
-        return partial(_part_values, sample, codes)
-
     def matrix(self, sample: Sample) -> Floats:
-        """(..., k, n) on any sample."""
+        """(..., k, n) on the sample that fixed the levels."""
         batch, width = sample.table.batch, len(self.columns)
         check_size(width, math.prod(batch) * sample.size)
-        return self.fill(self.values_in(sample), np.empty((*batch, width, sample.size)))
+        codes = {factor: sample.groups(factor.node).codes for factor in self.factors if factor.levels is not None}
+
+        def values(factor: Factor, level: int | None) -> NDArray[Any]:
+            return sample.numbers(factor.node) if level is None else codes[factor] == level
+
+        return self.fill(values, np.empty((*batch, width, sample.size)))
 
 
 def plain_column(node: Node) -> tuple[Part, ...]:
@@ -177,42 +171,6 @@ def encode(
     return tuple(columns)
 
 
-def match_levels(sample: Sample, groups: Groups, levels: Sequence[Level], distinct: Column | None) -> Ints:
-    """Each row's position among the levels that a model was fitted on, whose values are `distinct`."""
-    if distinct is not None and groups.distinct is distinct:
-        return groups.codes
-    known = {level_text(level): index for index, level in enumerate(levels)}
-    places = _by_value(groups.distinct, distinct)
-    if places is None:
-        new = groups.distinct
-        names = groups.levels if new is None else map(new.level_name, new.values)
-        places = np.array([known.get(level_text(name), -1) for name in names])
-    positions = places[groups.codes]
-    if (positions < 0).any():
-        unseen = int(np.argmax(positions < 0))
-        row = sample.row_number(unseen)
-        raise InvalidData(
-            f"Row {row} has {groups.name} '{level_text(groups.levels[groups.codes[unseen]])}', a level that the model "
-            f"was not fitted on. Use one of {listing(known)}.",
-            column=groups.name,
-            row=row,
-        )
-    return positions
-
-
-def _by_value(new: Column | None, fitted: Column | None) -> Ints | None:
-    """Where each new value stands among the fitted ones, however either is spelt. None if they do not compare."""
-    # Two files may number the same labels differently.
-    if new is None or fitted is None or (new.traits.value_labels and fitted.traits.value_labels):
-        return None
-    try:
-        wanted, known = common_scale(Operand("", new), Operand("", fitted), ordered=False)
-    except EstimandError:
-        return None
-    index = pd.Index(known)
-    return index.get_indexer(pd.Index(wanted)).astype(np.int64) if index.is_unique else None
-
-
 def _holds_named_reference(parts: tuple[Part, ...]) -> bool:
     return any(factor.named_reference and level == factor.reference for factor, level in parts)
 
@@ -233,7 +191,3 @@ def _part_name(factor: Factor, level: int | None) -> str:
     if level is None or factor.levels is None:
         return factor.name
     return f"{factor.name}[{level_text(factor.levels[level])}]"
-
-
-def _part_values(sample: Sample, codes: Mapping[Factor, Ints], factor: Factor, level: int | None) -> NDArray[Any]:
-    return sample.numbers(factor.node) if level is None else codes[factor] == level

@@ -283,18 +283,23 @@ class Sample:
                 f"'{name}' is of size {largest:.1e}, too extreme to compute with. Rescale it.", column=name
             )
         row = self.first_row(~np.isfinite(values))
-        columns = [column for column in names_in(node) if column in self.table]
-        lagged = any(map(is_lag, walk(node)))
-        cells = [] if lagged or self.table.batch else [(column, self.table[column]) for column in columns]
-        facts = ", ".join(
-            f"{column} is {level_text(cell.level(cell.values[row - 1]))}"
-            for column, cell in cells
-            if not np.isnan(cell.values[row - 1])
-        )
-        return InvalidData(
-            f"'{name}' is not finite in row {row}{', where ' + facts if facts else ''}. "
-            f"Correct {listing(columns) or 'it'}, or leave such rows out with where.",
-            column=columns[0] if columns else None,
-            row=row,
-            position=node.position,
-        )
+        return not_finite(self.table, node, row - 1, row, "or leave such rows out with where")
+
+
+def not_finite(table: Table, node: Node, position: int, row: int, otherwise: str) -> InvalidData:
+    """For the row at `position` in the table, which messages number `row`. `otherwise` is a second mend."""
+    columns = [column for column in names_in(node) if column in table]
+    lagged = any(map(is_lag, walk(node)))
+    cells = [] if lagged or table.batch else [(column, table[column]) for column in columns]
+    facts = ", ".join(
+        f"{column} is {level_text(cell.level(cell.values[position]))}"
+        for column, cell in cells
+        if not np.isnan(cell.values[position])
+    )
+    return InvalidData(
+        f"'{label(node)}' is not finite in row {row}{', where ' + facts if facts else ''}. "
+        f"Correct {listing(columns) or 'it'}, {otherwise}.",
+        column=columns[0] if columns else None,
+        row=row,
+        position=node.position,
+    )

@@ -68,6 +68,17 @@ def parse_formula(text: str, table: Table | None = None) -> Formula:
     return _parse_formula(text, tuple(table.names) if table is not None and "starts_with" in text else ())
 
 
+def model_formula(text: str, table: Table | None, *, effects: bool = True, instruments: bool = False) -> Formula:
+    """Parse a formula, and refuse the parts that the model does not implement."""
+    formula = parse_formula(text, table)
+    if formula.endogenous and not instruments:
+        message = "This method takes no instruments. Remove the part 'endogenous ~ instruments', or use regression/iv."
+        raise InvalidFormula(message, field="formula")
+    if formula.effects and not effects:
+        raise InvalidFormula("This method absorbs no effects. Enter them as terms with C().", field="formula")
+    return formula
+
+
 @lru_cache(maxsize=256)
 def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
     with blame("formula"):

@@ -1,4 +1,4 @@
-"""What a model of this topic hands over to be reported."""
+"""A likelihood whose maximum needs no search."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,18 +7,19 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.view import View
+from estimators.core.inference.lr_lm import Bounds
 from estimators.core.optimise.maximiser import Point
-from estimators.errors import InvalidRequest
 
 
 @dataclass(frozen=True)
-class Model:
+class ClosedForm:
     """A likelihood whose maximum has a closed form: `values` (..., k) for the `names`, NaN where a term was dropped.
 
     The functions take r working parameters, which are `parameters` (..., r) at the maximum and move the values by
     `mapping` (..., k, r). `at` gives the log-likelihood with its expected information, and `observed` the negative
     Hessian. `scores` gives each row's score, before its weight, with the map (..., l, r) to the working parameters.
-    The last parameter lies between zero and `ceiling`, and the others are free.
+    The last parameter lies between zero and `ceiling`, and the others are free. `null` gives the maximum with all
+    slopes zero.
     """
 
     names: Sequence[str]
@@ -30,20 +31,8 @@ class Model:
     scores: Callable[[], tuple[View, Floats]]
     total_weight: Floats
     ceiling: float = np.inf
+    null: Callable[[], Floats] | None = None
 
-    def admit(self, start: Floats, free: Floats, hypothesis: str) -> Floats:
-        """Where the restrictions leave the last parameter free, put it back at its estimate if it has strayed."""
-        estimate, along = self.parameters[..., -1], free[..., -1, :]
-        # A null on the boundary is reached only to rounding.
-        outside = (start[..., -1] <= 1e-13 * estimate) | (start[..., -1] >= self.ceiling * (1 - 1e-15))
-        if not outside.any():
-            return start
-        room = np.vecdot(along, along)
-        if (outside & ~(room * self.total_weight > (1e-10 * estimate) ** 2)).any():
-            raise self.outside(f"'{hypothesis}'", "hypotheses")
-        amount = np.divide(estimate - start[..., -1], room, out=np.zeros_like(room), where=outside)
-        return start + (free @ along[..., None])[..., 0] * amount[..., None]
-
-    def outside(self, what: str, field: str) -> InvalidRequest:
-        bounds = "above 0" if self.ceiling == np.inf else f"strictly between 0 and {self.ceiling:g}"
-        return InvalidRequest(f"{what} lies outside the parameter space. Keep {self.names[-1]} {bounds}.", field=field)
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.names[-1], self.ceiling)

@@ -12,11 +12,11 @@ from estimators.arrays import Floats
 from estimators.core.algebra.view import View
 from estimators.core.linear.fit import LinearFit
 from estimators.core.optimise.maximiser import Point
-from estimators.likelihood.model import Model
+from estimators.likelihood.model import ClosedForm
 from estimators.runtime.budget import check_size
 
 
-def normal_model(fit: LinearFit, names: Sequence[str]) -> Model:
+def normal_model(fit: LinearFit, names: Sequence[str]) -> ClosedForm:
     """Analytic weights divide each row's variance; other weights multiply its log-density."""
     design, solution, rank = fit.design, fit.solution, len(fit.solution.kept)
     precisions = design.weights if design.weight_type == "analytic" else None
@@ -52,7 +52,7 @@ def normal_model(fit: LinearFit, names: Sequence[str]) -> Model:
         rows[solution.perfect] = 0
         return View.of(rows), _bordered(solution.whitener, 1.0)
 
-    return Model(
+    return ClosedForm(
         names=(*names, "sigma2"),
         values=np.concatenate((fit.values, np.nan_to_num(estimate)), axis=-1),
         parameters=np.concatenate((np.zeros((*ssr.shape, rank)), estimate), axis=-1),
@@ -61,6 +61,7 @@ def normal_model(fit: LinearFit, names: Sequence[str]) -> Model:
         observed=observed,
         scores=scores,
         total_weight=np.asarray(total),
+        null=lambda: constant - total * (np.log(2 * np.pi * (solution.total + 0 * ssr) / total) + 1) / 2,
     )
 
 

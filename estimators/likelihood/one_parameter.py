@@ -11,7 +11,7 @@ from estimators.core.algebra.view import View
 from estimators.core.ml.outcomes import refuse_values, require_binary, require_counts, require_variation
 from estimators.core.optimise.maximiser import Point
 from estimators.formula.design import Design
-from estimators.likelihood.model import Model
+from estimators.likelihood.model import ClosedForm
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ DISTRIBUTIONS = {
 }
 
 
-def one_parameter_model(design: Design, law: Distribution) -> Model:
+def one_parameter_model(design: Design, law: Distribution) -> ClosedForm:
     law.check(design)
     weights = np.ones(design.sample.size) if design.weights is None else design.weights
     total, constant = weights.sum(axis=-1), np.vecdot(weights, law.constant(design.y))
@@ -93,7 +93,7 @@ def one_parameter_model(design: Design, law: Distribution) -> Model:
         root = np.sqrt(count * law.information(parameter, law.mean(parameter)))
         return Point(value, count * law.score(parameter, average), root[..., None])
 
-    return Model(
+    return ClosedForm(
         names=(law.parameter,),
         values=estimate,
         parameters=estimate,

@@ -1,43 +1,59 @@
 """Least squares on the entities' means."""
 
 import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
 from estimators.core.algebra.least_squares import Lengths
 from estimators.core.linear.entities import clustered_by_entity, require_nested
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import model_formula
+from estimators.core.linear.results import linear_statistics, transformed_model
 from estimators.core.linear.subset import restricted
-from estimators.core.linear.transformed import transformed_result
-from estimators.core.spec import CLUSTERED, KERNELS, estimator
+from estimators.core.report.fit import PerRow, index_rows
+from estimators.core.spec import CLUSTERED, EVERY_VCOV, KERNELS, ROW_PARTS, estimator
 from estimators.data.table import Table
-from estimators.errors import InvalidRequest, TooFewObservations
+from estimators.errors import TooFewObservations
 from estimators.formula.design import Design
-from estimators.formula.syntax import as_names
+from estimators.formula.terms import model_formula
 from estimators.notes import counted
-from estimators.panel.report import PanelResult, panel_result
+from estimators.panel.results import PanelResult, panel_report
 from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import Variation
 
 
-@estimator(PanelSpec)
-def between(table: Table, spec: PanelSpec) -> PanelResult:
+@dataclass(frozen=True, kw_only=True)
+class BetweenSpec(PanelSpec):
+    parts = ROW_PARTS
+
+    @property
+    def covariances(self) -> Collection[str]:
+        """A kernel needs periods, which means do not have."""
+        return [kind for kind in EVERY_VCOV if kind not in KERNELS]
+
+
+@estimator(BetweenSpec)
+def between(table: Table, spec: BetweenSpec) -> PanelResult:
     """The regression of each entity's mean outcome on its mean terms, with t(N - k) for N entities.
 
     Entities count alike, however many rows they have. Weights enter the means, and then an entity has the mean of its
     weights; frequency weights only enter the means, as repeating the rows would.
     """
-    if spec.vcov in KERNELS:
-        raise InvalidRequest(f"vcov '{spec.vcov}' needs periods, which means do not have. Use 'robust'.", field="vcov")
     if spec.vcov in CLUSTERED or (spec.vcov is None and spec.bootstrap is not None):
         spec = clustered_by_entity(spec)
     panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
     variation = Variation.of(panel)
-    fit, rows = fit_means(_of_means(panel, variation), panel, variation), panel.design
-    if {"fitted", "residuals"} & set(as_names(spec.include)):
-        rows = dataclasses.replace(rows, matrix=variation.means.take(panel.entities.codes, axis=-1))
-    return panel_result(transformed_result("between", fit, rows, spec), panel, variation)
+    fit = fit_means(_of_means(panel, variation), panel, variation)
+    model = transformed_model("between", fit, panel.design, spec)
+
+    def of_entities() -> PerRow:
+        """Each row has its entity's."""
+        means = index_rows(dataclasses.replace(panel.design, matrix=variation.means), model.estimates)
+        return PerRow(*(values.take(panel.entities.codes, axis=-1) for values in means))
+
+    model = dataclasses.replace(model, per_row=of_entities)
+    return panel_report(PanelResult, model, panel, variation, spec, fit=linear_statistics(fit))
 
 
 def fit_means(design: Design, panel: Panel, variation: Variation) -> LinearFit:

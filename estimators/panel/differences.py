@@ -9,20 +9,22 @@ from estimators.arrays import Ints
 from estimators.core.inference.p_values import f_test
 from estimators.core.linear.entities import clustered_by_entity, describe_group
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import linear_result, model_formula
+from estimators.core.linear.results import linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
-from estimators.core.records import Number, Test, extended
+from estimators.core.records import Number, Test
 from estimators.core.spec import estimator
 from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
 from estimators.formula.design import DOUBLE_ROUNDING, Design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
-from estimators.panel.report import PanelResult, dynamic_bias_notes, panel_result
+from estimators.panel.results import PanelResult, dynamic_bias_notes, panel_report
 from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import Variation
 from estimators.runtime.threads import parallel_map
 
+_NO_LEVELS = "First differences leave the level unknown. Use fixed effects to predict."
 # The correlation of neighbouring differenced errors under each null.
 _NULLS = {
     "serial_correlation": (-0.5, "the errors in levels are serially uncorrelated"),
@@ -54,9 +56,7 @@ def first_difference(table: Table, spec: PanelSpec) -> FirstDifferenceResult:
     Errors are clustered by entity, with t(G - 1).
     """
     if spec.predict is not None:
-        raise InvalidRequest(
-            "First differences leave the level unknown. Use fixed effects to predict.", field="predict"
-        )
+        raise InvalidRequest(_NO_LEVELS, field="predict")
     spec = clustered_by_entity(spec)
     panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
     with blame("time"):
@@ -73,9 +73,17 @@ def first_difference(table: Table, spec: PanelSpec) -> FirstDifferenceResult:
         *panel.absorbed_notes(fit, panel.entities),
         *dynamic_bias_notes(panel, "in first differences"),
     ]
-    result = panel_result(linear_result("first_difference", fit, spec), panel, variation, tests, notes)
-    reading = None if table.batch else _reading(tests, panel.design, 1 - spec.level)
-    return extended(result, FirstDifferenceResult, residual_autocorrelation=slope, reading=reading)
+    model = dataclasses.replace(linear_model("first_difference", fit, spec), refusal=_NO_LEVELS)
+    return panel_report(
+        FirstDifferenceResult,
+        model.adding(tests=tests, notes=notes),
+        panel,
+        variation,
+        spec,
+        fit=linear_statistics(fit),
+        residual_autocorrelation=slope,
+        reading=None if table.batch else _reading(tests, panel.design, 1 - spec.level),
+    )
 
 
 def _differenced(design: Design, later: Ints, earlier: Ints) -> Design:

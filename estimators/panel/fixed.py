@@ -11,13 +11,14 @@ from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.inference.p_values import f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear, with_gaps
-from estimators.core.linear.results import linear_result, model_formula
-from estimators.core.records import Number, Test, extended
+from estimators.core.linear.results import linear_model, linear_statistics
+from estimators.core.records import Number, Test
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import listing
 from estimators.formula.syntax import Name
-from estimators.panel.report import FixedEffectsStatistics, PanelResult, panel_result, with_correlations
+from estimators.formula.terms import model_formula
+from estimators.panel.results import FixedEffectsStatistics, PanelResult, panel_report, with_correlations
 from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import Variation
 
@@ -63,12 +64,14 @@ def within_result(panel: Panel, fit: LinearFit, spec: PanelSpec) -> FixedEffects
     common = Factored(overall, constant=False, rounding=design.rounding, before=variation.lengths)
     pooled = common.solve(range(design.regressors))
     notes = [note for groups in design.effects for note in panel.absorbed_notes(fit, groups)]
-    result = linear_result("fixed_effects", fit, spec)
     slopes = np.moveaxis(with_gaps(pooled), -1, 0)
-    return extended(
-        panel_result(result, panel, variation, {"effects": _effects_test(fit, pooled)}, notes),
+    return panel_report(
         FixedEffectsResult,
-        fit=with_correlations(result.fit, fit.solution.coefficients, variation, overall),
+        linear_model("fixed_effects", fit, spec).adding(tests={"effects": _effects_test(fit, pooled)}, notes=notes),
+        panel,
+        variation,
+        spec,
+        fit=with_correlations(linear_statistics(fit), fit.solution.coefficients, variation, overall),
         pooled_slopes=dict(zip(design.terms, slopes, strict=True)),
     )
 

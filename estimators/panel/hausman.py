@@ -8,18 +8,19 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Lengths
+from estimators.core.display.result import Result
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
-from estimators.core.records import Listing, Number, Test
+from estimators.core.records import Key, Listing, Number, Silent, Test
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import NotIdentified
 from estimators.notes import Note
 from estimators.panel.fixed import FixedEffectsResult, within_result
-from estimators.panel.random import RandomEffectsResult, RandomFit, fit_random, random_result
-from estimators.panel.structure import Panel, PanelSpec
+from estimators.panel.random import RandomEffectsResult, RandomEffectsSpec, RandomFit, fit_random, random_result
+from estimators.panel.structure import Panel
 from estimators.panel.variation import PanelDescription
 from estimators.runtime.budget import check_size
 
@@ -30,20 +31,22 @@ _NULL = "the effects are uncorrelated with the terms"
 class HausmanContrast:
     """A term that both models estimate."""
 
-    term: str
+    term: Key[str]
     fixed_effects: Number
     random_effects: Number
     difference: Number
 
 
 @dataclass(frozen=True, kw_only=True)
-class HausmanResult:
+class HausmanResult(Result):
     """Both fits, and the tests between them."""
+
+    main_part = "contrasts"
 
     method: str
     nobs: int
     reading: str | None
-    tests: Mapping[str, Test]
+    tests: Silent[Mapping[str, Test]]
     contrasts: Listing[HausmanContrast]
     panel: PanelDescription
     fixed_effects: FixedEffectsResult
@@ -51,8 +54,8 @@ class HausmanResult:
     notes: Sequence[Note]
 
 
-@estimator(PanelSpec)
-def hausman(table: Table, spec: PanelSpec) -> HausmanResult:
+@estimator(RandomEffectsSpec)
+def hausman(table: Table, spec: RandomEffectsSpec) -> HausmanResult:
     """Hausman's (1978) contrast of the classical fits, chi-squared(q), and Mundlak's (1978) test, F(q, G - 1).
 
     Both cover the q terms that vary across entities and over time. Mundlak's adds their entity means to the pooled

@@ -2,10 +2,11 @@
 
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
-from estimators.core.linear.results import linear_result, model_formula
+from estimators.core.linear.results import linear_model, linear_statistics
 from estimators.core.spec import estimator
 from estimators.data.table import Table
-from estimators.panel.report import PanelResult, panel_result
+from estimators.formula.terms import model_formula
+from estimators.panel.results import PanelResult, panel_report
 from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import Variation
 
@@ -15,4 +16,6 @@ def pooled(table: Table, spec: PanelSpec) -> PanelResult:
     """The linear projection over entities and periods alike. Errors are clustered by entity, with t(G - 1)."""
     spec = clustered_by_entity(spec)
     panel = Panel.of(table, model_formula(spec.formula, table), spec)
-    return panel_result(linear_result("pooled", fit_linear(panel.design), spec), panel, Variation.of(panel))
+    fit = fit_linear(panel.design)
+    model = linear_model("pooled", fit, spec)
+    return panel_report(PanelResult, model, panel, Variation.of(panel), spec, fit=linear_statistics(fit))

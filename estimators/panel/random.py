@@ -12,26 +12,31 @@ from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import LinearStatistics, model_formula
-from estimators.core.linear.transformed import transformed_result
-from estimators.core.records import Number, Test, extended
-from estimators.core.spec import estimator
+from estimators.core.linear.results import transformed_model, transformed_statistics
+from estimators.core.records import Number, Test
+from estimators.core.spec import ROW_PARTS, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified
 from estimators.formula.encoding import Encoding
 from estimators.formula.syntax import Name
+from estimators.formula.terms import model_formula
 from estimators.notes import Note
 from estimators.panel.between import fit_means
-from estimators.panel.report import (
+from estimators.panel.results import (
     FixedEffectsStatistics,
     PanelResult,
     dynamic_bias_notes,
-    panel_result,
+    panel_report,
     with_correlations,
 )
 from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import Variation, squared_correlation
 from estimators.runtime.threads import parallel_map
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomEffectsSpec(PanelSpec):
+    parts = ROW_PARTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +77,8 @@ class RandomFit:
     theta: Floats
 
 
-@estimator(PanelSpec)
-def random_effects(table: Table, spec: PanelSpec) -> RandomEffectsResult:
+@estimator(RandomEffectsSpec)
+def random_effects(table: Table, spec: RandomEffectsSpec) -> RandomEffectsResult:
     """GLS for an error with an entity component that is uncorrelated with the terms.
 
     The variances are Swamy and Arora's, in Baltagi and Chang's (1994) form for unbalanced panels. Analytic weights
@@ -117,17 +122,13 @@ def fit_random(table: Table, spec: PanelSpec) -> RandomFit:
 
 def random_result(random: RandomFit, spec: PanelSpec) -> RandomEffectsResult:
     panel = random.panel
-    result = transformed_result("random_effects", random.fit, panel.design, spec)
+    model = transformed_model("random_effects", random.fit, panel.design, spec)
     notes = dynamic_bias_notes(panel, "beside a random effect")
     if (random.estimated_variance < 0).any():
         message = "The variance of the effects came out negative, and was set to zero: this is pooled least squares."
         notes.append(Note("negative_variance", message))
-    tests = {"breusch_pagan": _breusch_pagan(random)}
-    return extended(
-        panel_result(result, panel, random.variation, tests, notes),
-        RandomEffectsResult,
-        fit=_statistics(random, result.fit),
-    )
+    model = model.adding(tests={"breusch_pagan": _breusch_pagan(random)}, notes=notes)
+    return panel_report(RandomEffectsResult, model, panel, random.variation, spec, fit=_statistics(random))
 
 
 def _fit_within(panel: Panel) -> LinearFit:
@@ -176,16 +177,18 @@ def _breusch_pagan(random: RandomFit) -> Test:
     return chi_squared_test("the effects have no variance", score**2 / (2 * (sizes @ sizes - total**2 / nobs)), 1)
 
 
-def _statistics(random: RandomFit, transformed: LinearStatistics) -> RandomEffectsStatistics:
+def _statistics(random: RandomFit) -> RandomEffectsStatistics:
     variation, slopes = random.variation, random.fit.solution.coefficients
     overall = np.concatenate((random.within_columns, variation.between), axis=-1)
     effects = np.maximum(random.estimated_variance, 0)
     idiosyncratic = np.where(random.pooled.perfect, 0, random.within.sigma**2)
-    return extended(
-        with_correlations(transformed, slopes, variation, overall),
-        RandomEffectsStatistics,
+    transformed = dataclasses.replace(
+        transformed_statistics(random.fit, random.panel.design),
         r_squared_within=squared_correlation(random.within_columns, slopes, variation.noise),
         log_likelihood=None,
+    )
+    return RandomEffectsStatistics(
+        **vars(with_correlations(transformed, slopes, variation, overall)),
         sigma_effects=np.sqrt(effects),
         sigma_idiosyncratic=np.sqrt(idiosyncratic),
         rho=effects / np.where(random.pooled.perfect, np.nan, effects + idiosyncratic),

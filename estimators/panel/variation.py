@@ -10,7 +10,7 @@ from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit
-from estimators.core.records import Listing, Number
+from estimators.core.records import Key, Listing, Number
 from estimators.lazy import lazy
 from estimators.panel.structure import Panel
 
@@ -22,7 +22,7 @@ _ROUNDING_SHARE = 1e-13
 class PanelVariable:
     """Standard deviations as Stata's xtsum has them: of all rows, of the entities' means, and around those means."""
 
-    name: str
+    name: Key[str]
     mean: Number
     std_dev: Number
     between_std_dev: Number

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from estimators.core.linear.results import LinearSpec
-from estimators.core.records import Listing, Test
+from estimators.core.records import Key, Listing, Test
 from estimators.core.spec import KERNELS
 from estimators.errors import listing
 from estimators.formula.design import Design
@@ -36,7 +36,7 @@ _OLS_FIELDS = (*_SAMPLE_FIELDS, "drop_singletons", "vcov", "hac_lags")
 class Remedy:
     """Post `request` to `path`, with the same `data` and `read`. There is none where only the analyst can write it."""
 
-    summary: str
+    summary: Key[str]
     path: str
     request: Mapping[str, Any] | None = None
 
@@ -45,7 +45,7 @@ class Remedy:
 class Assumption:
     """A test that does not reject is no proof: small samples reject little, and large ones reject trifles."""
 
-    name: str
+    name: Key[str]
     status: Status
     reading: str
     remedies: Sequence[Remedy] = ()

@@ -1,6 +1,5 @@
 """An OLS fit, with a check of each assumption behind it."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from estimators.arrays import Ints
 from estimators.core.linear.fit import fit_linear
-from estimators.core.linear.results import LINEAR_PARTS, LinearResult, LinearSpec, linear_result, model_formula
-from estimators.core.records import Listing, Test, extended
+from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
+from estimators.core.records import Listing, Test
+from estimators.core.report.reporting import report
 from estimators.core.spec import estimator
 from estimators.data.groups import Groups
 from estimators.data.labels import as_times
@@ -17,7 +17,8 @@ from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing
 from estimators.formula.design import Design, build_design
 from estimators.formula.sample import Sample, variable
-from estimators.formula.syntax import Binary, Literal, Name, Node
+from estimators.formula.syntax import Binary, Literal, Name, Node, as_names
+from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
 from estimators.regression import assumption_tests as checks
 from estimators.regression.assumptions import Assumption, Reader
@@ -30,6 +31,8 @@ _ROWS_AN_EFFECT = 20
 
 @dataclass(frozen=True, kw_only=True)
 class DiagnosticsSpec(LinearSpec):
+    parts = (*LinearSpec.parts, "influence")
+
     lags: int = 1
     break_at: int | float | str | None = None
     break_by: str | None = None
@@ -55,12 +58,10 @@ class DiagnosticsResult(LinearResult):
 def diagnostics(table: Table, spec: DiagnosticsSpec) -> DiagnosticsResult:
     """The Gauss-Markov assumptions of an OLS fit, tested. `vcov` sets the coefficients' errors, and not the tests."""
     table.require_single()
-    include = spec.included((*LINEAR_PARTS, "influence"))
     needs = [] if spec.break_by is None else [("break_by", variable(table, spec.break_by))]
     design = build_design(table, model_formula(spec.formula, table), spec, needs=needs)
     fit, regimes = fit_linear(design), _regimes(design.sample, spec)
-    shared = dataclasses.replace(spec, include=[part for part in include if part != "influence"])
-    result = linear_result("diagnostics", fit, shared)
+    model = linear_model("diagnostics", fit, spec)
     residuals, obstacle = checks.Residuals(fit), _obstacle_to_order(design, spec)
     if spec.lags > 1 and spec.lags >= fit.df_residual:
         message = f"The fit has {counted(fit.df_residual, 'degree')} of freedom. Set lags below that."
@@ -70,15 +71,15 @@ def diagnostics(table: Table, spec: DiagnosticsSpec) -> DiagnosticsResult:
         tests["chow"] = checks.chow(fit, *regimes)
     if obstacle is None and not residuals.ordered:
         obstacle = "Without time the rows have no order, so the tests only follow the file. For a series, name time."
-    vif = inflation(fit)
-    return extended(
-        result,
+    vif, every_row = inflation(fit), "influence" in as_names(spec.include)
+    return report(
         DiagnosticsResult,
-        tests={**result.tests, **tests},
+        model.adding(tests=tests, notes=_notes(design, tests, model.inference.info.type)),
+        spec,
+        fit=linear_statistics(fit),
         vif=vif,
-        influence=influence(residuals, every_row="influence" in include) if len(design.effects) < 2 else None,
+        influence=influence(residuals, every_row=every_row) if len(design.effects) < 2 else None,
         assumptions=Reader(design, spec, tests, vif, obstacle).assumptions(),
-        notes=(*result.notes, *_notes(design, tests, result.vcov.type)),
     )
 
 

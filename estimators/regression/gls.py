@@ -1,24 +1,39 @@
 """Generalised least squares: OLS after a transform that whitens the errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from estimators.core.linear.fit import fit_linear
-from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, model_formula
-from estimators.core.linear.transformed import transformed_result
-from estimators.core.records import Number, extended
-from estimators.core.spec import estimator
+from estimators.core.linear.results import (
+    LinearResult,
+    LinearSpec,
+    LinearStatistics,
+    transformed_model,
+    transformed_statistics,
+)
+from estimators.core.records import Number
+from estimators.core.report.reporting import report
+from estimators.core.spec import ROW_PARTS, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note
 from estimators.regression import whitening
+
+_NOT_A_FORECAST = Note(
+    "not_a_forecast",
+    "Predictions are the mean x'b, and no forecasts: they leave out the last residual. To forecast h periods ahead, "
+    "add rho^h times that residual.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GlsSpec(LinearSpec):
+    parts = ROW_PARTS
+
     structure: Literal["heteroskedastic", "ar1", "known"] = "heteroskedastic"
     cochrane_orcutt: bool = False
     error_covariance: ArrayLike | None = None
@@ -68,20 +83,12 @@ def gls(table: Table, spec: GlsSpec) -> GlsResult:
         whitened = whitening.autoregressive(plain, cochrane_orcutt=spec.cochrane_orcutt)
     else:
         whitened = whitening.heteroskedastic(plain)
-    result = transformed_result("gls", fit_linear(whitened.design), design, spec)
-    assert result.fit.log_likelihood is not None
-    statistics = extended(
-        result.fit,
-        GlsStatistics,
-        log_likelihood=result.fit.log_likelihood + whitened.log_jacobian,
-        rho=whitened.rho,
-        iterations=whitened.iterations,
-    )
-    notes = [*result.notes, *whitened.notes]
-    if spec.structure == "ar1" and spec.predict is not None:
-        message = (
-            "Predictions are the mean x'b, and no forecasts: they leave out the last residual. To forecast h periods "
-            "ahead, add rho^h times that residual."
-        )
-        notes.append(Note("not_a_forecast", message))
-    return extended(result, GlsResult, structure=spec.structure, fit=statistics, notes=tuple(notes))
+    fit = fit_linear(whitened.design)
+    shared = transformed_statistics(fit, design)
+    assert shared.log_likelihood is not None
+    shared = replace(shared, log_likelihood=shared.log_likelihood + whitened.log_jacobian)
+    statistics = GlsStatistics(**vars(shared), rho=whitened.rho, iterations=whitened.iterations)
+    model = transformed_model("gls", fit, design, spec).adding(notes=whitened.notes)
+    if spec.structure == "ar1":
+        model = replace(model, prediction_notes=(_NOT_A_FORECAST,))
+    return report(GlsResult, model, spec, structure=spec.structure, fit=statistics)

@@ -8,7 +8,7 @@ from estimators.arrays import Floats
 from estimators.core.inference.covariance import leverage
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit
-from estimators.core.records import Listing, Number, Vector
+from estimators.core.records import ByRow, Key, Listing, Number
 from estimators.regression.assumption_tests import Residuals
 
 HIGH_VIF = 5
@@ -19,7 +19,7 @@ _ROWS_LISTED = 10
 class Inflation:
     """A term's variance inflation factor, flagged from 5. A term that was dropped is null, and flagged."""
 
-    term: str
+    term: Key[str]
     vif: Number
     flagged: bool
 
@@ -28,7 +28,7 @@ class Inflation:
 class InfluentialRow:
     """`row` counts the input rows from 1. A row of leverage one has no residual, and so no distance."""
 
-    row: int
+    row: Key[int]
     leverage: Number
     standardized_residual: Number
     cooks_distance: Number
@@ -43,8 +43,8 @@ class Influence:
     cooks_distance_limit: Number
     influential: int
     largest: Listing[InfluentialRow]
-    leverage: Vector | None = None
-    cooks_distance: Vector | None = None
+    leverage: ByRow | None = None
+    cooks_distance: ByRow | None = None
 
 
 def inflation(fit: LinearFit) -> Listing[Inflation]:

@@ -8,7 +8,7 @@ import numpy as np
 from estimators.core.algebra.least_squares import Solution
 from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import chi_squared_test, f_test
-from estimators.core.records import Number, Test
+from estimators.core.records import Key, Number, Test
 from estimators.errors import listing
 from estimators.notes import Note
 from estimators.regression.stages import Span, Stages, complement
@@ -25,7 +25,7 @@ class FirstStage:
     (Sanderson and Windmeijer) measures what is left for this one once the others are explained.
     """
 
-    term: str
+    term: Key[str]
     f: Test
     robust_f: Test
     conditional_f: Test | None = None

@@ -1,29 +1,32 @@
 """Instrumental variables. LIML and GMM are each one step away from the 2SLS solution."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.inference.covariance import choose_vcov, infer
+from estimators.core.inference.covariance import choose_vcov
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import LinearResult, LinearSpec, linear_result, model_formula
-from estimators.core.records import Number, Test, extended
-from estimators.core.spec import Vcov, estimator
+from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
+from estimators.core.records import Number, Test
+from estimators.core.report.reporting import report
+from estimators.core.spec import EVERY_VCOV, SANDWICHES, Vcov, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, NotIdentified, Unbatchable, listing
 from estimators.formula.definitions import definitions_in
 from estimators.formula.design import build_design
 from estimators.formula.syntax import Call, as_names, label, names_in, walk
-from estimators.formula.terms import Formula, Term
+from estimators.formula.terms import Formula, Term, model_formula
 from estimators.notes import Note, counted
 from estimators.regression.anderson_rubin import AndersonRubinSet, confidence_set
 from estimators.regression.instrument_tests import FirstStage, first_stage, hansen_j, sargan, strength_notes, wu_hausman
 from estimators.regression.stages import Stages
+
+_NO_EFFECTS = "GMM does not estimate absorbed effects, so it cannot predict. Enter them with C(), or use '2sls'."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +37,13 @@ class IvSpec(LinearSpec):
         super().__post_init__()
         if self.bootstrap is not None:
             raise InvalidRequest("The wild bootstrap is for models without instruments. Remove it.", field="bootstrap")
-        if self.method != "2sls" and self.vcov in ("HC2", "HC3", "cluster_jackknife"):
-            raise InvalidRequest(f"vcov '{self.vcov}' needs method '2sls'. Use 'HC1' or 'cluster'.", field="vcov")
         if self.method == "gmm" and "effects" in as_names(self.include):
             message = "Effects come with classical errors, which GMM lacks. Use method '2sls', or enter them with C()."
             raise InvalidRequest(message, field="include")
+
+    @property
+    def covariances(self) -> Collection[str]:
+        return EVERY_VCOV if self.method == "2sls" else SANDWICHES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +65,9 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
     if not formula.endogenous:
         message = "The formula has no instruments. Write outcome ~ terms | endogenous ~ instruments."
         raise InvalidFormula(message, field="formula")
-    if spec.method == "gmm" and formula.effects and spec.predict is not None:
-        message = "GMM does not estimate absorbed effects, so it cannot predict. Enter them with C(), or use '2sls'."
-        raise InvalidRequest(message, field="predict")
+    refusal = _NO_EFFECTS if spec.method == "gmm" and formula.effects else None
+    if refusal is not None and spec.predict is not None:
+        raise InvalidRequest(refusal, field="predict")
     design = build_design(table, formula, spec)
     if design.exogenous == design.regressors:
         message = "The endogenous regressors have no contrast in the rows used. Name one that varies."
@@ -78,10 +83,8 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
         fit, kappa = _liml(stages)
     elif spec.method == "gmm":
         fit = _gmm(stages)
-    scores = fit.scores(residuals=kind != "classical")
-    scores = scores if spec.method == "2sls" else dataclasses.replace(scores, refit=None)
-    inference = infer(design.terms, fit.values, scores, design, kind, spec.hac_lags)
-    result = linear_result(spec.method, fit, spec, inference=inference)
+    fit = dataclasses.replace(fit, refittable=spec.method == "2sls")
+    model = dataclasses.replace(linear_model(spec.method, fit, spec, default), refusal=refusal)
     rows, tests, accepted, set_notes = first_stage(stages), _tests(stages, fit), None, list[Note]()
     if len(stages.endogenous) == 1:
         reduced = stages.excluded(stages.unit(-1))
@@ -92,14 +95,14 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
     notes += [*_degenerate_notes(rows, tests), *set_notes]
     if kind != stages.kind:
         notes.append(Note("tests_clustered", "Tests of the instruments use vcov 'cluster', not the jackknife."))
-    return extended(
-        result,
+    return report(
         IvResult,
-        tests={**result.tests, **tests},
+        model.adding(tests=tests, notes=notes),
+        spec,
+        fit=linear_statistics(fit),
         kappa=kappa,
         first_stage=rows,
         anderson_rubin=accepted,
-        notes=(*result.notes, *notes),
     )
 
 

@@ -2,27 +2,26 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats
 from estimators.core.inference.covariance import Inference, choose_vcov, infer
-from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import check_observations
-from estimators.core.linear.transformed import INDEX_PARTS
-from estimators.core.records import Listing, Number, extended
-from estimators.core.report.prediction import Index, in_predict, new_sample
-from estimators.core.report.results import ModelResult, Prediction, model_result
-from estimators.core.spec import ModelSpec, estimator
-from estimators.data.table import Data, Table
+from estimators.core.records import Number
+from estimators.core.report.fit import Fit, PerRow
+from estimators.core.report.reporting import report
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import SANDWICHES, ModelSpec, estimator
+from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotConverged, NotIdentified, UnknownColumn, blame, listing
 from estimators.formula.curve import Curve
 from estimators.formula.design import Design, build_design
 from estimators.formula.terms import Formula
-from estimators.notes import PERFECT_FIT, Note, counted
+from estimators.notes import PERFECT_FIT, Note
 from estimators.regression.power_loss import PowerLoss, linearised, minimise
 
 
@@ -38,8 +37,11 @@ class NonlinearSpec(ModelSpec):
         if not 1 <= self.power <= 100:
             cause = " Below 1, every fit through k rows is a local minimum." if self.power < 1 else ""
             raise InvalidRequest(f"power is {self.power:g}.{cause} Give one from 1 to 100.", field="power")
-        if self.vcov == "cluster_jackknife":
-            raise InvalidRequest("vcov 'cluster_jackknife' is for linear models. Use 'cluster'.", field="vcov")
+
+    @property
+    def covariances(self) -> Collection[str]:
+        """Squared errors have the leverage of their linearisation."""
+        return (*SANDWICHES, "HC2", "HC3") if self.power == 2 else SANDWICHES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +69,9 @@ def nonlinear(table: Table, spec: NonlinearSpec) -> NonlinearResult:
     Inference is that of a linear model in the Jacobian J, with t on n - k degrees of freedom. For power 2 the
     classical covariance is SSR / (n - k) times the inverse of J'J; for others it is an M-estimator's (Huber, 1973).
     """
-    include, curve = spec.included(INDEX_PARTS), Curve.parse(spec.formula, tuple(spec.start))
+    curve = Curve.parse(spec.formula, tuple(spec.start))
     design = _design(table, curve, spec)
-    loss = PowerLoss(curve.on(design.sample), design.y, design.weights, spec.power)
+    loss = PowerLoss(curve.on(design.sample.column, design.sample.size), design.y, design.weights, spec.power)
     with np.errstate(all="ignore"):
         values = _estimate(loss, design, np.tile(np.array([*spec.start.values()], float), (*table.batch, 1)))
     fitted, slopes = loss.curve.at(values)
@@ -77,21 +79,17 @@ def nonlinear(table: Table, spec: NonlinearSpec) -> NonlinearResult:
     perfect = loss.norm(errors) <= 1e-14 * loss.norm(design.y)
     notes = [*design.notes, *_notes(table, curve, bool(perfect.any()))]
     cleaned = np.where(perfect[..., None], 0, errors) if perfect.any() else errors
-    inference = _inference(design, spec, values, slopes, cleaned, perfect)
-    df_residual = design.nobs - len(curve.parameters)
-    result = model_result(
-        "nonlinear", inference, spec, nobs=design.nobs, df_residual=df_residual, slopes=(), notes=notes
+    fit = Fit(
+        method="nonlinear",
+        design=design,
+        inference=_inference(design, spec, values, slopes, cleaned, perfect),
+        nobs=design.nobs,
+        df_residual=design.nobs - len(curve.parameters),
+        notes=notes,
+        per_row=lambda: PerRow(fitted, errors),
+        mean=curve,
     )
-    predictions, prediction_notes = _predictions(curve, design, result.estimates, spec.predict, spec.level)
-    return extended(
-        result,
-        NonlinearResult,
-        fit=_statistics(loss, cleaned, df_residual),
-        predictions=predictions,
-        residuals=design.sample.spread(errors) if "residuals" in include else None,
-        fitted=design.sample.spread(fitted) if "fitted" in include else None,
-        notes=(*result.notes, *prediction_notes),
-    )
+    return report(NonlinearResult, fit, spec, fit=_statistics(loss, cleaned, fit.df_residual))
 
 
 def _design(table: Table, curve: Curve, spec: NonlinearSpec) -> Design:
@@ -159,7 +157,6 @@ def _inference(
         parameters=count,
         sigma=np.sqrt(squares * design.nobs / (design.nobs - count if len(bread.kept) == count else np.nan)),
         linear=True,
-        least_squares=power == 2,
     )
     return infer(list(spec.start), values, scores, design, kind, spec.hac_lags)
 
@@ -199,23 +196,6 @@ def _statistics(loss: PowerLoss, errors: Floats, df_residual: int) -> NonlinearS
     return NonlinearStatistics(
         power=loss.power, objective=objective, ssr=ssr, sigma=np.sqrt(ssr / df_residual), r_squared=1 - ssr / total
     )
-
-
-def _predictions(
-    curve: Curve, design: Design, estimates: Estimates, data: Data | None, level: float
-) -> tuple[Listing[Prediction] | None, list[Note]]:
-    if data is None:
-        return None, []
-    with in_predict():
-        sample = new_sample(design, data, curve.inputs)
-        mean, slopes = curve.on(sample).at(estimates.values)
-    mean = np.where(np.isfinite(mean), mean, np.nan)
-    index = Index(sample, mean, estimates.transformed((), mean, slopes.mT).std_errors, estimates.df, ())
-    low, high = index.bounds(level)
-    lacking = sample.table.rows - np.count_nonzero(np.isfinite(mean).reshape(-1, sample.size).all(axis=0))
-    message = f"Predictions are null in {counted(lacking, 'row')} where the formula is missing or undefined."
-    notes = [Note("rows_dropped", message)] if lacking else []
-    return index.listing(estimate=mean, std_error=index.errors, conf_low=low, conf_high=high), notes
 
 
 def _notes(table: Table, curve: Curve, perfect: bool) -> list[Note]:

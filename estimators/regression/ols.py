@@ -1,10 +1,12 @@
 """Ordinary and weighted least squares."""
 
 from estimators.core.linear.fit import fit_linear
-from estimators.core.linear.results import LinearResult, LinearSpec, linear_result, model_formula
+from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
+from estimators.core.report.reporting import report
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.formula.design import build_design
+from estimators.formula.terms import model_formula
 
 
 @estimator(LinearSpec)
@@ -13,5 +15,5 @@ def ols(table: Table, spec: LinearSpec) -> LinearResult:
 
     Inference uses t with n - k degrees of freedom, where k counts absorbed effects, or G - 1 with G clusters.
     """
-    design = build_design(table, model_formula(spec.formula, table), spec)
-    return linear_result("ols", fit_linear(design), spec)
+    fit = fit_linear(build_design(table, model_formula(spec.formula, table), spec))
+    return report(LinearResult, linear_model("ols", fit, spec), spec, fit=linear_statistics(fit))

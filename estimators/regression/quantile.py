@@ -2,7 +2,9 @@
 
 import dataclasses
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -13,14 +15,16 @@ from estimators.core.algebra.view import View
 from estimators.core.inference.covariance import Inference, choose_vcov, infer
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import model_formula
-from estimators.core.linear.transformed import INDEX_PARTS, with_index
-from estimators.core.records import Number, extended
-from estimators.core.report.results import ModelResult, model_result
-from estimators.core.spec import MarginSpec, check_choice, estimator
+from estimators.core.records import Number
+from estimators.core.report.fit import Fit, index_rows
+from estimators.core.report.reporting import report
+from estimators.core.report.responses import Mean
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import KERNELS, MarginSpec, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest
 from estimators.formula.design import Design, build_design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
 from estimators.regression.simplex import CheckLoss
 from estimators.runtime.budget import check_size
@@ -40,7 +44,10 @@ class QuantileSpec(MarginSpec):
         if not _FARTHEST <= self.quantile <= 1 - _FARTHEST:
             message = f"quantile is {self.quantile}. Give a share from 0.000001 to 0.999999, such as 0.5."
             raise InvalidRequest(message, field="quantile")
-        check_choice("vcov", self.vcov or "robust", ("classical", "robust", "cluster", "hac", "driscoll_kraay"))
+
+    @property
+    def covariances(self) -> Collection[str]:
+        return "classical", "robust", "cluster", *KERNELS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +85,6 @@ def quantile(table: Table, spec: QuantileSpec) -> QuantileResult:
     Errors are Hendricks and Koenker's (1992) sandwich, with t on n - k degrees of freedom, as quantreg's `nid`.
     """
     table.require_single()
-    spec.included(INDEX_PARTS)
     design = build_design(table, model_formula(spec.formula, table, effects=False), spec)
     plain, share = fit_linear(design), spec.quantile
     if not len(plain.solution.kept):
@@ -88,23 +94,25 @@ def quantile(table: Table, spec: QuantileSpec) -> QuantileResult:
     gaps = below.residuals - above.residuals
     density = 2 * bandwidth / np.where(gaps > below.rounding + above.rounding, gaps, np.inf)
     inference = _inference(plain, plane, density, spec)
-    result = model_result(
-        "quantile",
-        inference,
-        spec,
+    fit = Fit(
+        method="quantile",
+        design=design,
+        inference=inference,
         nobs=design.nobs,
         df_residual=plain.df_residual,
-        slopes=design.slopes,
-        families=design.encoding.families,
         notes=[*plain.notes, *(() if plain.solution.perfect else _notes(design, plane, density, share))],
+        slopes=design.slopes,
+        per_row=partial(index_rows, design, inference.estimates),
+        mean=Mean(design.encoding),
+        aliases=plain.solution.aliases,
     )
     objective = _loss(plane.residuals, design.weights, share)
     level = np.quantile(design.y, share, method="inverted_cdf", weights=design.weights) if design.constant else 0
     baseline = _loss(design.y - level, design.weights, share) or math.nan
-    fit = QuantileStatistics(
+    statistics = QuantileStatistics(
         quantile=share, objective=objective, pseudo_r_squared=1 - objective / baseline, bandwidth=bandwidth
     )
-    return with_index(extended(result, QuantileResult, fit=fit), design, plain.solution.aliases, spec)
+    return report(QuantileResult, fit, spec, fit=statistics)
 
 
 def _hall_sheather(share: float, nobs: int) -> float:

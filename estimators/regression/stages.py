@@ -65,7 +65,6 @@ class Span:
             parameters=self.parameters,
             sigma=sigma,
             linear=True,
-            least_squares=True,
         )
         return infer([""] * rank, values, scores, self.fit.design, kind, lags)
 

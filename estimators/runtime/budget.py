@@ -15,6 +15,8 @@ from estimators.errors import Cancelled, LimitExceeded
 
 # Multiplications that a compiled loop may do between two looks at the deadline.
 STEP_WORK = 1_000_000_000
+# Peak memory over the size of a design, while it is fitted.
+DESIGN_PEAK = 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimators.core.inference.hypotheses import Hypothesis
-from estimators.core.records import Listing
+from estimators.core.records import Listing, Role, Test, fields_with, public_fields
 from estimators.data.column import level_text
 
-# These hold what a result is mainly about, so they add nothing to the names in them.
-_SILENT = ("coefficients", "equations", "tests")
-_NAMING = ("term", "name", "level", "step", "x", "y")
 _INFERENCE = ("p_value", "std_error", "conf_low", "conf_high")
 _IGNORED = re.compile(r"[\s`]")
 _NUMBERS = (float, int, np.number, np.ndarray)
@@ -57,20 +54,20 @@ def read_result(result: Any, wanted: Collection[str], axes: int) -> Iterator[Fou
                 if dataclasses.is_dataclass(item):
                     yield from visit(item, _joined(path, *_names_of(item)))
         elif isinstance(value, Hypothesis):
-            yield from _hypothesis(value, _joined(path, value.hypothesis))
+            yield from _hypothesis(value, path)
         elif dataclasses.is_dataclass(value):
             yield from _own(value, path or getattr(value, "term", "estimate"))
-            numbers = _leads_to(path, wanted)
+            numbers, silent = _leads_to(path, wanted), fields_with(value.__class__, Role.SILENT)
             for field in _fields_to_visit(value.__class__):
                 item = getattr(value, field)
                 if item is not None and (numbers or not isinstance(item, _NUMBERS)):
-                    yield from visit(item, path if field in _SILENT else _joined(path, field))
+                    yield from visit(item, path if field in silent else _joined(path, field))
 
     return visit(result, "")
 
 
 def _own(record: Any, name: str) -> Iterator[Found]:
-    if hasattr(record, "null"):
+    if isinstance(record, Test):
         yield Found(name, record.statistic, getattr(record, "p_value", None), is_test=True)
     elif getattr(record, "estimate", None) is not None:
         p_value, error, low, high = (getattr(record, field, None) for field in _INFERENCE)
@@ -94,7 +91,7 @@ def _worth_reading(records: Any, path: str, wanted: Collection[str]) -> bool:
     """A listing may have a record for each row of the data, so it is opened only for a reason."""
     if not isinstance(records, Listing):
         return True
-    named = any(key in records.columns for key in _NAMING)
+    named = any(key in records.columns for key in fields_with(records.kind, Role.KEY))
     return named and ("estimate" in records.columns or _leads_to(path, wanted))
 
 
@@ -104,14 +101,15 @@ def _leads_to(path: str, wanted: Collection[str]) -> bool:
 
 
 def _names_of(record: Any) -> list[str]:
-    keys = (getattr(record, key, None) for key in _NAMING)
-    return [level_text(key) for key in keys if isinstance(key, str | int | float)][: 2 if hasattr(record, "x") else 1]
+    keys = (getattr(record, key) for key in fields_with(record.__class__, Role.KEY))
+    return [level_text(key) for key in keys if key is not None]
 
 
 @cache
 def _fields_to_visit(kind: Any) -> list[str]:
-    skipped = ("notes", "estimate", "bootstrap", *_NAMING)
-    return [f.name for f in dataclasses.fields(kind) if f.name not in skipped and not f.metadata.get("internal")]
+    """`_own` reads an estimate and its bootstrap."""
+    skipped = ("notes", "estimate", "bootstrap", *fields_with(kind, Role.KEY))
+    return [name for name in public_fields(kind) if name not in skipped]
 
 
 def _joined(*parts: str) -> str:

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats
 from estimators.core.algebra.least_squares import Factored
+from estimators.core.display.result import Result
 from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import critical_value, t_probability, t_test
-from estimators.core.records import Alternative, Listing, Matrix, Number, Test
+from estimators.core.records import Along, Alternative, Key, Listing, Matrix, Number, Silent, Test
 from estimators.core.spec import check_level, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations, listing
@@ -37,8 +39,8 @@ class CorrelationSpec(StatisticSpec):
 class CorrelatedPair:
     """Pearson's correlation, with its t test of zero and Fisher's interval."""
 
-    x: str
-    y: str
+    x: Key[str]
+    y: Key[str]
     estimate: Number
     statistic: Number
     p_value: Number
@@ -47,16 +49,18 @@ class CorrelatedPair:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Correlations:
+class Correlations(Result):
     """The matrices run in the order of `variables`. With only one pair, its test is also `tests.t`."""
+
+    main_part = "pairs"
 
     method: str
     nobs: int
     variables: Sequence[str]
-    covariance: Matrix
-    correlation: Matrix
+    covariance: Annotated[Matrix, Along("variables")]
+    correlation: Annotated[Matrix, Along("variables")]
     pairs: Listing[CorrelatedPair]
-    tests: Mapping[str, Test] | None = None
+    tests: Silent[Mapping[str, Test]] | None = None
     notes: Sequence[Note]
 
 

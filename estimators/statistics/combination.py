@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.display.result import Result
 from estimators.errors import InvalidRequest
 from estimators.statistics.given import given_list, given_table
 
@@ -15,8 +16,10 @@ _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearCombination:
+class LinearCombination(Result):
     """The moments of a weighted sum."""
+
+    main_part = "summary"
 
     method: str
     mean: float

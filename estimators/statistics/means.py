@@ -8,9 +8,10 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.view import row_values
+from estimators.core.display.result import Result
 from estimators.core.inference import p_values
 from estimators.core.inference.estimates import row_norms
-from estimators.core.records import Alternative, Number, Test
+from estimators.core.records import Alternative, Key, Number, Silent, Test
 from estimators.core.spec import check_level, estimator
 from estimators.data.column import Level, level_text
 from estimators.data.table import Table
@@ -55,16 +56,18 @@ class MeanSpec(StatisticSpec):
 class SampleMean:
     """One sample of a t test: a column, its rows at a `level` of `by`, or the differences within pairs."""
 
-    name: str
-    level: Level | None = None
+    name: Key[str]
+    level: Key[Level] | None = None
     n: int
     mean: Number
     std_dev: Number
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanTest:
+class MeanTest(Result):
     """`estimate` is the mean, or the first sample's less the second's."""
+
+    main_part = "summary"
 
     method: str
     kind: Kind
@@ -74,7 +77,7 @@ class MeanTest:
     conf_low: Number
     conf_high: Number
     samples: Sequence[SampleMean]
-    tests: Mapping[str, Test]
+    tests: Silent[Mapping[str, Test]]
     notes: Sequence[Note]
 
 

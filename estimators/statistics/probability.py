@@ -9,7 +9,8 @@ from fractions import Fraction
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.records import Vector, extended
+from estimators.core.display.result import Result
+from estimators.core.records import ByOrder, Vector
 from estimators.core.spec import check_choice
 from estimators.errors import InvalidRequest
 from estimators.notes import Note
@@ -29,13 +30,15 @@ class PopulationMoments:
     std_dev: float
     skewness: float
     excess_kurtosis: float
-    raw_moments: Sequence[float]
-    central_moments: Sequence[float]
+    raw_moments: ByOrder[Sequence[float]]
+    central_moments: ByOrder[Sequence[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomVariable(PopulationMoments):
+class RandomVariable(PopulationMoments, Result):
     """The moments of one distribution. A named one has its `parameters`, defaults included."""
+
+    main_part = "summary"
 
     method: str
     distribution: str | None = None
@@ -53,8 +56,10 @@ class MarginalDistribution(PopulationMoments):
 
 
 @dataclass(frozen=True, kw_only=True)
-class JointDistribution:
+class JointDistribution(Result):
     """Two discrete variables, and how they move together."""
+
+    main_part = "summary"
 
     method: str
     x: MarginalDistribution
@@ -96,8 +101,8 @@ def random_variable(
         result = _tabulated(points, shares, moments)
     if result.std_dev == 0:
         notes.append(Note("no_variation", "The variable is constant, so skewness and kurtosis are null."))
-    return extended(
-        result, RandomVariable, method="random_variable", distribution=distribution, parameters=reported, notes=notes
+    return RandomVariable(
+        **vars(result), method="random_variable", distribution=distribution, parameters=reported, notes=notes
     )
 
 
@@ -144,7 +149,7 @@ def _marginal(points: Floats, others: Floats, table: Floats, moments: int) -> Ma
     shares = table.sum(axis=1)
     means = table @ others / np.where(shares > 0, shares, np.nan)
     result = _tabulated(points, shares, moments)
-    return extended(result, MarginalDistribution, values=points, probabilities=shares, other_means=means)
+    return MarginalDistribution(**vars(result), values=points, probabilities=shares, other_means=means)
 
 
 def _deviations(points: Floats, shares: Floats) -> Floats:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.records import Listing
+from estimators.core.display.result import Result
+from estimators.core.records import ByOrder, Key, Listing
 from estimators.core.spec import estimator
 from estimators.data.column import Level
 from estimators.data.groups import Groups
@@ -42,8 +43,8 @@ class DescribeSpec(StatisticSpec):
 class VariableSummary:
     """One variable, in the group `level` if there is one. Moments divide by n, and are listed from order 1."""
 
-    level: Level | None = None
-    name: str
+    level: Key[Level] | None = None
+    name: Key[str]
     n: int
     missing: int
     mean: float
@@ -55,13 +56,15 @@ class VariableSummary:
     min: float
     median: float
     max: float
-    raw_moments: Sequence[float]
-    central_moments: Sequence[float]
+    raw_moments: ByOrder[Sequence[float]]
+    central_moments: ByOrder[Sequence[float]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Description:
+class Description(Result):
     """`variables` covers all the rows used. With `by`, `groups` has an entry for each level and variable."""
+
+    main_part = "variables"
 
     method: str
     nobs: int

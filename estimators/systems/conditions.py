@@ -7,6 +7,8 @@ from typing import Literal
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import structural_rank
 
+from estimators.core.display.result import Result
+from estimators.core.records import Key
 from estimators.errors import listing
 from estimators.formula.syntax import Names, Node
 from estimators.formula.terms import Term
@@ -23,7 +25,7 @@ class EquationIdentification:
     coefficients on everything it excludes to have `rank_needed`: one less than the system has endogenous variables.
     """
 
-    name: str
+    name: Key[str]
     status: Literal["under", "exact", "over"]
     order_condition: bool
     rank_condition: bool
@@ -35,8 +37,10 @@ class EquationIdentification:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SystemIdentification:
+class SystemIdentification(Result):
     """Whether each equation can be estimated, and with which instruments."""
+
+    main_part = "identification"
 
     method: str
     endogenous: Sequence[str]

@@ -3,18 +3,18 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from estimators.core.inference.covariance import choose_vcov
-from estimators.core.inference.estimates import Estimates
-from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis, wald_tests
+from estimators.core.report.fit import Fit
+from estimators.core.report.reporting import report
 from estimators.core.spec import InferenceSpec, check_choice, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import check_distinct
-from estimators.formula.syntax import Names, as_names, names_in
+from estimators.formula.syntax import Names, as_names
 from estimators.notes import Note
 from estimators.systems import diagnostics
 from estimators.systems.conditions import EquationIdentification, Pattern
@@ -43,8 +43,6 @@ class SystemSpec(InferenceSpec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.included(get_args(SystemPart))
-        check_choice("vcov", self.vcov or "classical", get_args(SystemVcov))
         if self.drop_singletons is not None:
             raise InvalidRequest("A system absorbs no effects. Remove drop_singletons.", field="drop_singletons")
 
@@ -75,28 +73,39 @@ def fit(table: Table, spec: SystemSpec) -> SystemResult:
     inference = joint_inference(system, joint, kind, spec.hac_lags)
     fitted, own_notes = equation_tables(system, joint, inference, spec)
     reduced, reduced_notes = reduced_form(system, spec, kind)
-    hypotheses, hypothesis_notes = _hypotheses(equations, fitted, inference.estimates, spec)
-    notes = [*design.notes, *structure.notes, *inference.notes, *own_notes, *reduced_notes, *hypothesis_notes]
+    if spec.hypotheses:
+        with blame("equations"):
+            check_distinct(inference.estimates.names)
+    notes = [*design.notes, *structure.notes, *inference.notes, *own_notes, *reduced_notes]
     for index, single in enumerate(singles):
         verdict = verdicts[single.equation.name]
         if spec.instrumented:
             fitted[index] = _with_diagnostics(system, single, fitted[index], verdict, spec.method)
         notes += _endogeneity_notes(fitted[index], verdict, single.perfect, spec)
     errors = own_residuals(singles) @ system.triangle
-    return SystemResult(
+    degrees = [one.vcov.df for equation, one in zip(equations, fitted, strict=True) for _ in equation.terms]
+    whole = Fit(
         method=spec.method,
+        design=design,
+        inference=dataclasses.replace(inference, estimates=dataclasses.replace(inference.estimates, df=min(degrees))),
         nobs=design.nobs,
+        df_residual=min(equation.df_residual for equation in fitted),
+        notes=notes,
+        explained=True,
+        tests=diagnostics.system_tests(system, joint, instrumented=spec.instrumented) if kind == "classical" else {},
+        term_families=_families(equations),
+        degrees=degrees,
+    )
+    return report(
+        SystemResult,
+        whole,
+        dataclasses.replace(spec, include=[part for part in as_names(spec.include) if part == "covariance"]),
         endogenous=design.names[design.regressors :],
         exogenous=design.terms,
         equations=fitted,
         reduced_form=reduced,
         identification=list(verdicts.values()),
         residual_covariance=errors @ errors.mT / design.nobs,
-        tests=diagnostics.system_tests(system, joint, instrumented=spec.instrumented) if kind == "classical" else {},
-        hypotheses=hypotheses,
-        covariance=inference.estimates.covariance if "covariance" in as_names(spec.include) else None,
-        notes=tuple(dict.fromkeys(notes)),
-        estimates=dataclasses.replace(inference.estimates, df=min(equation.vcov.df for equation in fitted)),
     )
 
 
@@ -172,28 +181,9 @@ def _endogeneity_notes(
     return []
 
 
-def _hypotheses(
-    equations: Sequence[EquationColumns], fitted: Sequence[FittedEquation], estimates: Estimates, spec: SystemSpec
-) -> tuple[list[Hypothesis] | None, list[Note]]:
-    """A hypothesis takes the fewest degrees of freedom among the equations that it names."""
-    if not spec.hypotheses:
-        return None, []
-    with blame("equations"):
-        check_distinct(estimates.names)
-    degrees = [one.vcov.df for equation, one in zip(equations, fitted, strict=True) for _ in equation.terms]
-    families = {
+def _families(equations: Sequence[EquationColumns]) -> dict[str, list[str]]:
+    return {
         f"{equation.name}.{family}": [f"{equation.name}.{term}" for term in terms]
         for equation in equations
         for family, terms in equation.encoding.families.items()
     }
-    results: list[Hypothesis] = []
-    notes: list[Note] = []
-    for text in as_names(spec.hypotheses):
-        named = {name for node in parse_hypothesis(text, estimates, families).expressions for name in names_in(node)}
-        df = min(df for name, df in zip(estimates.names, degrees, strict=True) if name in named)
-        tested, untestable = wald_tests(
-            text, dataclasses.replace(estimates, df=df), families, spec.level, spec.alternative
-        )
-        results += tested or ()
-        notes += untestable
-    return results, notes

@@ -4,21 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from estimators.data.table import Table
 from estimators.errors import InvalidFormula, blame
-from estimators.formula.design import (
-    Design,
-    DesignSpec,
-    cluster_groups,
-    cluster_terms,
-    column_rounding,
-    factor_notes,
-    group_name,
-)
+from estimators.formula.design import Design, DesignSpec, assemble, select_rows
 from estimators.formula.encoding import Encoding, Factor, Part, check_distinct, encode, plain_column, variable_of
-from estimators.formula.sample import Sample
 from estimators.formula.syntax import Node
 from estimators.formula.terms import Formula
 from estimators.systems.structure import Structure, formula_field, in_equation
@@ -58,11 +47,10 @@ class Layout:
 
 
 def lay_out(table: Table, structure: Structure, spec: DesignSpec) -> Layout:
-    clusters, fields = cluster_terms(table, spec.cluster), _factor_fields(structure)
+    fields = _factor_fields(structure)
     outcomes = [(formula_field(index), formula.outcome) for index, formula in enumerate(structure.formulas)]
     needs = [*outcomes, *((field, variable_of(node)) for node, field in fields.items())]
-    needs += [("cluster", node) for term in clusters for node in term]
-    sample = Sample(table, spec, needs, grouped_by=group_name(clusters))
+    sample, clusters = select_rows(table, spec, needs)
     factors = {}
     for node, field in fields.items():
         with blame(field):
@@ -75,23 +63,8 @@ def lay_out(table: Table, structure: Structure, spec: DesignSpec) -> Layout:
     everything = Encoding((*exogenous, *(parts for parts, flag in zip(recipes, determined, strict=True) if flag)))
     place = {_key(parts): index for index, parts in enumerate(everything.columns)}
     with blame("equations"):
-        matrix = everything.matrix(sample)
-    design = Design(
-        formula=structure.formulas[0],
-        sample=sample,
-        encoding=Encoding(tuple(exogenous)),
-        matrix=matrix,
-        names=everything.names,
-        rounding=np.array([column_rounding(sample, parts) for parts in everything.columns]),
-        exogenous=len(exogenous),
-        regressors=len(exogenous),
-        constant=() in exogenous,
-        weights=sample.weights,
-        weight_type=None if spec.weights is None else spec.weight_type or "analytic",
-        effects=(),
-        clusters=tuple(cluster_groups(sample, term) for term in clusters),
-        notes=sample.notes + factor_notes(sample, factors.values()),
-    )
+        counts = len(exogenous), len(exogenous)
+        design = assemble(structure.formulas[0], sample, everything, counts, clusters, factors.values())
     equations = (
         EquationColumns(
             name, place[_key(outcome)], tuple(place[_key(parts)] for parts in own.columns), own, () in own.columns

@@ -3,10 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from estimators.core.inference.covariance import VcovInfo
-from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.hypotheses import Hypothesis
-from estimators.core.records import INTERNAL, Matrix, Number, Rows, Test, Vector
+from estimators.core.records import (
+    INTERNAL,
+    ByRow,
+    Facts,
+    Key,
+    Matrix,
+    Number,
+    ResidualByRow,
+    Rows,
+    Silent,
+    Test,
+    VcovInfo,
+)
+from estimators.core.report.results import FittedResult
 from estimators.notes import Note
 from estimators.systems.conditions import EquationIdentification
 
@@ -28,19 +39,21 @@ class EquationStatistics:
 class FittedEquation:
     """A structural equation, or the reduced form of one endogenous variable."""
 
-    name: str
+    name: Key[str]
     outcome: str
     df_residual: int
-    coefficients: Rows
-    vcov: VcovInfo
+    coefficients: Silent[Rows]
+    vcov: Facts[VcovInfo]
     fit: EquationStatistics
-    tests: Mapping[str, Test]
-    residuals: Vector | None = None
-    fitted: Vector | None = None
+    tests: Silent[Mapping[str, Test]]
+    residuals: ResidualByRow | None = None
+    fitted: ByRow | None = None
+    # The system reports them, each with its equation.
+    notes: Sequence[Note] = field(metadata=INTERNAL)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SystemResult:
+class SystemResult(FittedResult):
     """`residual_covariance` is of the equation-by-equation residuals, over n: the one that 3SLS and SUR weight by.
 
     `covariance` runs along the coefficients of all the `equations`, in order.
@@ -50,12 +63,11 @@ class SystemResult:
     nobs: int
     endogenous: Sequence[str]
     exogenous: Sequence[str]
-    equations: Sequence[FittedEquation]
+    equations: Silent[Sequence[FittedEquation]]
     reduced_form: Sequence[FittedEquation] | None
     identification: Sequence[EquationIdentification]
     residual_covariance: Matrix
-    tests: Mapping[str, Test]
+    tests: Silent[Mapping[str, Test]]
     hypotheses: Sequence[Hypothesis] | None
     covariance: Matrix | None
     notes: Sequence[Note]
-    estimates: Estimates = field(metadata=INTERNAL, repr=False)

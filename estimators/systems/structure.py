@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NotRequired, TypeAlias, TypedDict
 
-from estimators.core.linear.results import model_formula
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidFormula, InvalidRequest, blame, listing
 from estimators.formula.definitions import definitions_in
@@ -13,7 +12,7 @@ from estimators.formula.encoding import INTERCEPT
 from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Call, Name, Names, Node, as_names, children, label, names_in
-from estimators.formula.terms import Formula, Term, expand, parse_formula
+from estimators.formula.terms import Formula, Term, expand, model_formula, parse_formula
 from estimators.notes import Note, counted
 
 # A column, and how many periods back it is read.

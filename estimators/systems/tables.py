@@ -1,7 +1,8 @@
 """The coefficient table of each structural equation, and of the reduced form."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from estimators.core.algebra.least_squares import Solution
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit, rank_notes
-from estimators.core.report.results import model_result
+from estimators.core.report.fit import Fit, PerRow
+from estimators.core.report.reporting import report
 from estimators.core.spec import InferenceSpec, Vcov
 from estimators.formula.syntax import as_names
 from estimators.notes import Note
@@ -35,16 +37,8 @@ def equation_tables(
             dataclasses.replace(estimates, names=equation.terms, df=df), dataclasses.replace(inference.info, df=df), ()
         )
         ssr = row_norms(np.vecmat(residual, system.triangle)) ** 2
-        table, own_notes = _table(system, equation, single.solution, ssr, own, spec)
-        notes += _placed(f"In '{equation.name}'", own_notes)
-        include = as_names(spec.include)
-        if "residuals" in include or "fitted" in include:
-            errors, spread = system.factored.view.combination(residual), system.design.sample.spread
-            table = dataclasses.replace(
-                table,
-                residuals=spread(errors) if "residuals" in include else None,
-                fitted=spread(system.design.matrix[..., equation.outcome, :] - errors) if "fitted" in include else None,
-            )
+        table = _table(system, equation, single.solution, ssr, own, spec, partial(_per_row, system, equation, residual))
+        notes += _placed(f"In '{equation.name}'", table.notes)
         tables.append(table)
     return tables, notes
 
@@ -63,9 +57,9 @@ def reduced_form(system: System, spec: InferenceSpec, kind: Vcov) -> tuple[list[
         )
         solution = system.factored.solve(layout.exogenous, column)
         inference = LinearFit(design, system.factored, solution, rank, None, None).infer(kind, spec.hac_lags)
-        table, own_notes = _table(system, equation, solution, solution.ssr, inference, spec)
+        table = _table(system, equation, solution, solution.ssr, inference, spec)
         tables.append(table)
-        notes += _placed("In the reduced form", [note for note in own_notes if note.code != "few_clusters"])
+        notes += _placed("In the reduced form", [note for note in table.notes if note.code != "few_clusters"])
     return tables, notes
 
 
@@ -76,7 +70,8 @@ def _table(
     ssr: Floats,
     inference: Inference,
     spec: InferenceSpec,
-) -> tuple[FittedEquation, Sequence[Note]]:
+    per_row: Callable[[], PerRow] | None = None,
+) -> FittedEquation:
     name, outcome = equation.name, system.design.names[equation.outcome]
     design = dataclasses.replace(system.design, names=(*equation.terms, outcome), regressors=len(equation.terms))
     df, notes, total = design.nobs - len(solution.kept), rank_notes(design, solution), solution.total
@@ -86,19 +81,27 @@ def _table(
         total = np.where(np.ptp(design.matrix[..., equation.outcome, :], axis=-1) > 0, total, np.nan)
     if not equation.intercept:
         notes.append(Note("uncentred_r_squared", "Without an intercept, R-squared is measured around zero."))
-    options = InferenceSpec(level=spec.level, alternative=spec.alternative)
-    result = model_result(name, inference, options, nobs=design.nobs, df_residual=df, slopes=design.slopes, notes=notes)
-    ssr = np.where(solution.perfect, 0, ssr)[()]
-    table = FittedEquation(
-        name=name,
-        outcome=outcome,
+    include = [part for part in as_names(spec.include) if part != "covariance" and per_row is not None]
+    options = InferenceSpec(level=spec.level, alternative=spec.alternative, include=include)
+    fit = Fit(
+        method=name,
+        design=design,
+        inference=inference,
+        nobs=design.nobs,
         df_residual=df,
-        coefficients=result.coefficients,
-        vcov=result.vcov,
-        fit=EquationStatistics(r_squared=1 - ssr / total, sigma=np.sqrt(ssr / df), ssr=ssr),
-        tests=result.tests,
+        notes=notes,
+        explained=bool(solution.perfect.any()),
+        slopes=design.slopes,
+        per_row=per_row,
     )
-    return table, result.notes
+    ssr = np.where(solution.perfect, 0, ssr)[()]
+    statistics = EquationStatistics(r_squared=1 - ssr / total, sigma=np.sqrt(ssr / df), ssr=ssr)
+    return report(FittedEquation, fit, options, name=name, outcome=outcome, fit=statistics)
+
+
+def _per_row(system: System, equation: EquationColumns, residual: Floats) -> PerRow:
+    errors = system.factored.view.combination(residual)
+    return PerRow(system.design.matrix[..., equation.outcome, :] - errors, errors)
 
 
 def _placed(place: str, notes: Sequence[Note]) -> list[Note]:

@@ -1,24 +1,45 @@
 """ARIMA models by exact maximum likelihood, with forecasts."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.inference.covariance import VcovInfo
+from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
-from estimators.core.inference.hypotheses import Hypothesis, wald_tests
+from estimators.core.inference.hypotheses import Hypothesis
+from estimators.core.inference.lr_lm import criteria
 from estimators.core.inference.p_values import critical_value
-from estimators.core.linear.transformed import INDEX_PARTS
-from estimators.core.ml.lr_lm import criteria
-from estimators.core.records import INTERNAL, Alternative, Interval, Listing, Matrix, Number, Rows, Test, Vector
-from estimators.core.spec import check_choice, check_level, estimator
+from estimators.core.records import (
+    Alternative,
+    BetweenTerms,
+    ByRow,
+    Facts,
+    Interval,
+    Key,
+    Listing,
+    Number,
+    ResidualByRow,
+    Rows,
+    Silent,
+    Test,
+    VcovInfo,
+)
+from estimators.core.report.fit import Fit, PerRow
+from estimators.core.report.reporting import report
+from estimators.core.report.results import FittedResult
+from estimators.core.spec import ROW_PARTS, InferenceSpec, check_choice, check_level, estimator
 from estimators.data.column import Level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, NotConverged
+from estimators.formula.design import assemble
+from estimators.formula.encoding import Encoding, plain_column
+from estimators.formula.sample import variable
 from estimators.formula.syntax import Names, as_names
+from estimators.formula.terms import Formula
 from estimators.notes import Note, counted
 from estimators.time_series.arma_likelihood import ArmaLikelihood
 from estimators.time_series.arma_search import ArmaMaximum, highest_maximum
@@ -39,6 +60,8 @@ _LEAST_NOISE = 1e-11
 class ArimaSpec(SeriesSpec):
     """`order` is (p, d, q), and `lags` those of the residual test."""
 
+    parts: ClassVar[Collection[str]] = ROW_PARTS
+
     order: Sequence[int]
     horizon: int = field(default=12, kw_only=True)
     lags: int | None = field(default=None, kw_only=True)
@@ -55,14 +78,14 @@ class ArimaSpec(SeriesSpec):
         check_count("horizon", self.horizon)
         check_count("lags", self.lags, self.order[0] + self.order[2] + 1)
         for part in as_names(self.include):
-            check_choice("include", part, INDEX_PARTS)
+            check_choice("include", part, self.parts)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Forecast(Interval):
     """`step` periods after the last observation. `time` names that period, where the calendar can."""
 
-    step: int
+    step: Key[int]
     time: Level | None = None
 
 
@@ -79,25 +102,24 @@ class ArimaStatistics:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArimaResult:
+class ArimaResult(FittedResult):
     """`nobs` leaves out the d observations that differencing uses up. `fitted` holds one-step predictions."""
 
     variable: str
     order: Sequence[int]
     nobs: int
-    coefficients: Rows
-    vcov: VcovInfo
+    coefficients: Silent[Rows]
+    vcov: Facts[VcovInfo]
     fit: ArimaStatistics
-    tests: Mapping[str, Test]
+    tests: Silent[Mapping[str, Test]]
     hypotheses: Sequence[Hypothesis] | None = None
     ar_roots: Listing[PolynomialRoot]
     ma_roots: Listing[PolynomialRoot]
     forecast: Listing[Forecast]
-    covariance: Matrix | None = None
-    residuals: Vector | None = None
-    fitted: Vector | None = None
+    covariance: BetweenTerms | None = None
+    residuals: ResidualByRow | None = None
+    fitted: ByRow | None = None
     notes: Sequence[Note]
-    estimates: Estimates = field(metadata=INTERNAL, repr=False)
 
 
 @estimator(ArimaSpec)
@@ -107,44 +129,53 @@ def arima(table: Table, spec: ArimaSpec) -> ArimaResult:
     Holes are filtered through. Forecast errors take the coefficients as known, as in R and Stata.
     """
     table.require_single()
-    series, (p, d, q), include = read_series(table, spec), spec.order, as_names(spec.include)
+    series, (p, d, q) = read_series(table, spec), spec.order
     series.require_length(p + q + max(d, 1) + 2, f"an ARIMA({p},{d},{q})", "Use a lower order.", "order")
     values, places = _on_the_calendar(series), series.periods - series.periods[0]
     levels = ArmaLikelihood.of(np.append(values, np.full(spec.horizon, np.nan)), p, d)
     changes = _stationary_part(series, values, levels)
     likelihood = ArmaLikelihood.of(values, p, d) if series.holes or not d else ArmaLikelihood.of_changes(changes, p)
     with np.errstate(all="ignore"):
-        summit = highest_maximum(likelihood, changes, q)
-        filtered, around = levels.filtered(summit.parameters[None], path=True), likelihood.filtered(summit.neighbours)
+        maximum = highest_maximum(likelihood, changes, q)
+        filtered, around = levels.filtered(maximum.parameters[None], path=True), likelihood.filtered(maximum.neighbours)
         log_likelihood, variance = (float(number[0]) for number in likelihood.concentrated(around))
-    ar, ma, nobs = filtered.ar[:, 0], summit.parameters[p:], levels.nobs
+    ar, ma, nobs = filtered.ar[:, 0], maximum.parameters[p:], levels.nobs
     ar_inverses, ma_inverses = inverse_roots(ar), inverse_roots(-ma)
     least = _LEAST_NOISE * float(np.nansum(changes**2))
-    fault = _inference_fault(summit, ma_inverses, nobs, noisy=variance * nobs > least)
-    estimates = _estimates(likelihood, summit, around, variance, usable=fault is None)
+    fault = _inference_fault(maximum, ma_inverses, nobs, noisy=variance * nobs > least)
+    estimates = _estimates(likelihood, maximum, around, variance, usable=fault is None)
     prediction, spread = levels.one_step(filtered)
     errors = values - prediction[: len(values)]
     tests, test_notes = _residual_test(series, errors / np.sqrt(spread[: len(values)]), spec)
-    hypotheses, untestable = wald_tests(spec.hypotheses, estimates, None, spec.level, spec.alternative)
-    notes = [fault] if fault else [*_shared_factor(ar_inverses, ma_inverses, nobs), *untestable]
-    in_rows = places[np.argsort(series.order)] if include else places
-    return ArimaResult(
+    notes = [fault] if fault else _shared_factor(ar_inverses, ma_inverses, nobs)
+
+    def per_row() -> PerRow:
+        in_rows = places[np.argsort(series.order)]
+        return PerRow(prediction[in_rows], errors[in_rows])
+
+    outcome = variable(table, spec.variable)
+    fit = Fit(
+        method="arima",
+        design=assemble(Formula(outcome, ()), series.sample, Encoding((plain_column(outcome),)), (0, 0)),
+        inference=Inference(estimates, VcovInfo(type="classical", df=math.inf), ()),
+        nobs=nobs,
+        df_residual=nobs - len(estimates.names),
+        notes=(*series.sample.notes, *_hole_notes(series), *notes, *test_notes),
+        explained=True,
+        tests=tests,
+        per_row=per_row,
+        refusal="An ARIMA model forecasts from the end of its own series. Fit it again on the new data, with horizon.",
+    )
+    return report(
+        ArimaResult,
+        fit,
+        InferenceSpec(level=spec.level, alternative=spec.alternative, hypotheses=spec.hypotheses, include=spec.include),
         variable=series.name,
         order=(p, d, q),
-        nobs=nobs,
-        coefficients=estimates.rows(spec.level, spec.alternative),
-        vcov=VcovInfo(type="classical", df=math.inf),
         fit=_statistics(log_likelihood, variance, 0.0 if d else estimates.values[0] * (1 - ar.sum()), estimates, nobs),
-        tests=tests,
-        hypotheses=hypotheses,
         ar_roots=root_listing(ar_inverses),
         ma_roots=root_listing(ma_inverses),
         forecast=_forecast(series, prediction[len(values) :], np.sqrt(variance * spread[len(values) :]), spec.level),
-        covariance=estimates.covariance if "covariance" in include else None,
-        residuals=series.sample.spread(errors[in_rows]) if "residuals" in include else None,
-        fitted=series.sample.spread(prediction[in_rows]) if "fitted" in include else None,
-        notes=(*series.sample.notes, *_hole_notes(series), *notes, *test_notes),
-        estimates=estimates,
     )
 
 
@@ -179,33 +210,33 @@ def _stationary_part(series: Series, values: Floats, levels: ArmaLikelihood) -> 
     return changes
 
 
-def _inference_fault(summit: ArmaMaximum, ma_inverses: Complexes, nobs: int, *, noisy: bool) -> Note | None:
+def _inference_fault(maximum: ArmaMaximum, ma_inverses: Complexes, nobs: int, *, noisy: bool) -> Note | None:
     # The likelihood tells roots apart on a scale of 1 / n. A pair of AR and MA roots can also creep towards the circle.
-    creeping = not summit.converged or (summit.curvature < 0.1).any()
+    creeping = not maximum.converged or (maximum.curvature < 0.1).any()
     if noisy and (np.abs(ma_inverses) > 1 - (1 if creeping else 0.1) / nobs).any():
         return Note(
             "boundary_estimate",
             "The MA part has a root on the unit circle, the boundary of invertibility, where the usual theory fails: "
             "inference on the coefficients is null. The series may be differenced too often, or the order too high.",
         )
-    if not (noisy and summit.converged):
+    if not (noisy and maximum.converged):
         raise NotConverged(
             "The likelihood has no maximum among stationary processes: the series may be an exact trend or cycle. "
             "Difference it, or use a lower order.",
             field="order",
         )
-    if (summit.curvature <= 1e-3).any():
+    if (maximum.curvature <= 1e-3).any():
         return Note("degenerate_inference", "The likelihood is flat at its top, so errors are null. Use a lower order.")
     return None
 
 
 def _estimates(
-    likelihood: ArmaLikelihood, summit: ArmaMaximum, filtered: Filtered, variance: float, *, usable: bool
+    likelihood: ArmaLikelihood, maximum: ArmaMaximum, filtered: Filtered, variance: float, *, usable: bool
 ) -> Estimates:
     """The coefficients and the mean move with the parameters along each axis; the mean also has noise of its own."""
-    p, size, steps = likelihood.ar_order, len(summit.parameters), summit.steps
+    p, size, steps = likelihood.ar_order, len(maximum.parameters), maximum.steps
     names = [*(f"ar{lag + 1}" for lag in range(p)), *(f"ma{lag + 1}" for lag in range(size - p))]
-    found, own, offset = np.concatenate((filtered.ar, summit.neighbours[:, p:].T)), np.zeros(size), np.zeros(size)
+    found, own, offset = np.concatenate((filtered.ar, maximum.neighbours[:, p:].T)), np.zeros(size), np.zeros(size)
     if likelihood.has_mean:
         (weight, total), names = filtered.products[0], ["mean", *names]
         found = np.concatenate(([total / weight], found))
@@ -213,7 +244,7 @@ def _estimates(
     root = np.full((len(names), size + 1), np.nan)
     if usable:
         slopes = (found[:, 1 : size + 1] - found[:, size + 1 :]) / (2 * steps)
-        root = np.column_stack((slopes / np.sqrt(summit.curvature), own))
+        root = np.column_stack((slopes / np.sqrt(maximum.curvature), own))
     return Estimates(names, found[:, 0] + offset, root)
 
 

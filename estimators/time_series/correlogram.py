@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats, Ints
+from estimators.core.display.result import Result
 from estimators.core.inference.p_values import chi_squared_test, critical_value
-from estimators.core.records import Number, Test, Vector
+from estimators.core.records import FromLagOne, Number, Silent, Test
 from estimators.core.spec import check_level, estimator
 from estimators.data.table import Table
 from estimators.notes import Note, counted
@@ -25,19 +26,21 @@ class CorrelogramSpec(SeriesSpec):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorrelogramResult:
+class CorrelogramResult(Result):
     """Lists start at lag 1. White noise stays within `band` of zero, in both lists, with the chosen probability.
 
     `bartlett_bands` bounds each autocorrelation if the series is a moving average of one order less.
     """
 
+    main_part = "autocorrelations"
+
     variable: str
     nobs: int
-    autocorrelations: Vector
-    partial_autocorrelations: Vector
+    autocorrelations: FromLagOne
+    partial_autocorrelations: FromLagOne
     band: Number
-    bartlett_bands: Vector
-    tests: Mapping[str, Test]
+    bartlett_bands: FromLagOne
+    tests: Silent[Mapping[str, Test]]
     notes: Sequence[Note]
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from estimators.arrays import Bools, Floats
 from estimators.core.inference.estimates import Estimates
 from estimators.core.linear.fit import LinearFit, fit_linear, instrument_columns
-from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_result, model_formula
-from estimators.core.records import Number, Row, Vector, extended
+from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_model, linear_statistics
+from estimators.core.records import FromLagZero, Key, Number, Row
+from estimators.core.report.reporting import report
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import blame, listing
 from estimators.formula.design import build_design
+from estimators.formula.terms import model_formula
 from estimators.notes import Note
 from estimators.runtime.budget import check_size
 from estimators.time_series.dynamics import UNSTABLE, LagDistribution, lag_dynamics
@@ -31,7 +33,7 @@ class DistributedLagSpec(LinearSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class _Named:
-    term: str
+    term: Key[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +41,8 @@ class RegressorDynamics(LagDistribution, _Named):
     """The outcome's response to one regressor, with errors by the delta method."""
 
     long_run: Row
-    multiplier_std_errors: Vector
-    cumulative_std_errors: Vector
+    multiplier_std_errors: FromLagZero
+    cumulative_std_errors: FromLagZero
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,32 +85,26 @@ def distributed_lag(table: Table, spec: DistributedLagSpec) -> DistributedLagRes
     require_variation(design.names[-1], design.y, design.rounding[-1])
     own = structure.outcome
     koyck = any(position >= design.exogenous for position in own.positions)
-    result = linear_result("distributed_lag", fit, spec, "hac" if koyck else "classical")
-    estimates = result.estimates
+    model = linear_model("distributed_lag", fit, spec, "hac" if koyck else "classical")
+    estimates = model.estimates
     ar = (estimates.values[..., own.positions] @ own.lags - structure.left)[..., 1:]
     feedback = _Feedback(own, ar, is_stable(ar), 1 - ar.sum(axis=-1))
-    reports = [_dynamics(regressor, feedback, estimates, spec) for regressor in structure.regressors]
+    paths = [_dynamics(regressor, feedback, estimates, spec) for regressor in structure.regressors]
     notes = [
-        *result.notes,
         *_instrument_notes(fit),
         *structure.notes,
-        *(note for _, notes in reports for note in notes),
+        *(note for _, notes in paths for note in notes),
     ]
     if not feedback.stable.all() and not np.isnan(ar).any():
         notes.append(UNSTABLE)
     intercept = estimates.values[..., 0] / np.where(feedback.stable, feedback.speed, np.nan)
-    return extended(
-        result,
-        DistributedLagResult,
-        fit=extended(
-            result.fit,
-            DistributedLagStatistics,
-            adjustment_speed=feedback.speed,
-            long_run_intercept=intercept if design.constant else None,
-        ),
-        dynamics=tuple(report for report, _ in reports),
-        notes=tuple(dict.fromkeys(notes)),
+    statistics = DistributedLagStatistics(
+        **vars(linear_statistics(fit)),
+        adjustment_speed=feedback.speed,
+        long_run_intercept=intercept if design.constant else None,
     )
+    dynamics = tuple(path for path, _ in paths)
+    return report(DistributedLagResult, model.adding(notes=notes), spec, fit=statistics, dynamics=dynamics)
 
 
 def _instrument_notes(fit: LinearFit) -> list[Note]:
@@ -153,7 +149,7 @@ def _dynamics(
         gradient = np.empty(used.values.shape)
         gradient[..., :count], gradient[..., count:] = regressor.lags.sum(axis=1), long_run * own.lags.sum(axis=1)
         total = used.transformed([regressor.name], long_run, (gradient / feedback.speed[..., None])[..., None, :])
-        report = RegressorDynamics(
+        dynamics = RegressorDynamics(
             term=regressor.name,
             impact=found.impact,
             long_run=total.rows(spec.level, spec.alternative)[0],
@@ -164,4 +160,4 @@ def _dynamics(
             multiplier_std_errors=errors[..., :steps],
             cumulative_std_errors=errors[..., steps:],
         )
-    return report, found.notes
+    return dynamics, found.notes

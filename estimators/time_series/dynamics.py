@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Bools, Floats
-from estimators.core.records import Number, Vector
+from estimators.core.display.result import Result
+from estimators.core.records import FromLagZero, Number
 from estimators.errors import InvalidRequest
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline, check_size
@@ -32,13 +33,15 @@ class LagDistribution:
     impact: Number
     mean_lag: Number
     median_lag: Number
-    multipliers: Vector
-    cumulative: Vector
+    multipliers: FromLagZero
+    cumulative: FromLagZero
 
 
 @dataclass(frozen=True, kw_only=True)
-class MultipliersResult(LagDistribution):
+class MultipliersResult(LagDistribution, Result):
     """The dynamics that given coefficients imply."""
+
+    main_part = "multipliers"
 
     long_run: Number
     notes: Sequence[Note]

@@ -1,24 +1,24 @@
 """Engle and Granger's (1987) two steps."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import LinearFit, fit_linear
-from estimators.core.linear.results import LinearStatistics, linear_statistics, model_formula
+from estimators.core.linear.results import LinearStatistics, linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
-from estimators.core.linear.transformed import INDEX_PARTS
-from estimators.core.records import Listing, Number, extended
-from estimators.core.report.results import ModelResult, model_result
-from estimators.core.spec import InferenceSpec, estimator
+from estimators.core.records import Key, Listing, Number
+from estimators.core.report.reporting import report
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import EVERY_VCOV, InferenceSpec, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, Unbatchable
 from estimators.formula.design import DOUBLE_ROUNDING, Design, build_design
 from estimators.formula.encoding import INTERCEPT
+from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_size
 from estimators.time_series.dickey_fuller import augmented_statistic
@@ -40,12 +40,16 @@ class ErrorCorrectionSpec(InferenceSpec):
     formula: str
     lags: int | None = dataclasses.field(default=None, kw_only=True)
 
+    @property
+    def covariances(self) -> Collection[str]:
+        return EVERY_VCOV
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LongRunCoefficient:
     """An estimate alone: least-squares errors are not valid in a regression of levels."""
 
-    term: str
+    term: Key[str]
     estimate: Number
 
 
@@ -73,7 +77,6 @@ def error_correction(table: Table, spec: ErrorCorrectionSpec) -> ErrorCorrection
     """
     refuse_weights(spec)
     check_count("lags", spec.lags)
-    include = spec.included(INDEX_PARTS)
     design = build_design(table, model_formula(spec.formula, table, effects=False), spec)
     series = ordered_series(design.names[-1], design.y, design.sample, design.rounding[-1])
     series.require_complete()
@@ -90,26 +93,16 @@ def error_correction(table: Table, spec: ErrorCorrectionSpec) -> ErrorCorrection
     gaps = relation.solution.residuals.take(series.order, axis=-1)
     test, test_notes = _engle_granger(relation, moving, gaps, spec.lags)
     fit = fit_linear(_short_run_design(design, series, levels, moving, gaps, lags))
-    changes, residuals = fit.design, fit.solution.residuals
-    speed = -fit.values[..., changes.names.index(_CORRECTION)]
+    speed = -fit.values[..., fit.design.names.index(_CORRECTION)]
     half_life, speed_notes = _half_life(speed)
-    result = model_result(
-        "error_correction",
-        fit.infer(choose_vcov(spec, changes), spec.hac_lags),
-        spec,
-        nobs=changes.nobs,
-        df_residual=fit.df_residual,
-        slopes=changes.slopes,
-        notes=[*relation.notes, *fit.notes, *test_notes, *speed_notes],
-    )
-    return extended(
-        result,
+    # The gap from the long-run relation is no column of the data, so the model has no mean to evaluate elsewhere.
+    model = dataclasses.replace(linear_model("error_correction", fit, spec), mean=None)
+    return report(
         ErrorCorrectionResult,
+        model.adding(tests={"engle_granger": test}, notes=[*relation.notes, *test_notes, *speed_notes]),
+        spec,
         long_run=Listing(LongRunCoefficient, term=design.terms, estimate=relation.values),
-        fit=extended(linear_statistics(fit), ErrorCorrectionStatistics, adjustment_speed=speed, half_life=half_life),
-        tests={"engle_granger": test, **result.tests},
-        residuals=changes.sample.spread(residuals) if "residuals" in include else None,
-        fitted=changes.sample.spread(changes.y - residuals) if "fitted" in include else None,
+        fit=ErrorCorrectionStatistics(**vars(linear_statistics(fit)), adjustment_speed=speed, half_life=half_life),
     )
 
 

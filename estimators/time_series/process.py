@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.core.records import Listing, Number, Vector
+from estimators.core.display.result import Result
+from estimators.core.records import FromLagOne, FromLagZero, Listing, Number
 from estimators.notes import Note
 from estimators.time_series.correlogram import durbin_levinson
 from estimators.time_series.kalman import autocovariances
@@ -31,21 +32,23 @@ class PolynomialRoot:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArmaProcessResult:
+class ArmaProcessResult(Result):
     """`ma_weights` and `autocorrelations` start at lag 0; `ar_weights` and `partial_autocorrelations` at lag 1.
 
     `variance` is that of the process when its noise has variance one.
     """
+
+    main_part = "ma_weights"
 
     stationary: bool
     invertible: bool
     ar_roots: Listing[PolynomialRoot]
     ma_roots: Listing[PolynomialRoot]
     variance: Number
-    ma_weights: Vector
-    ar_weights: Vector
-    autocorrelations: Vector
-    partial_autocorrelations: Vector
+    ma_weights: FromLagZero
+    ar_weights: FromLagOne
+    autocorrelations: FromLagZero
+    partial_autocorrelations: FromLagOne
     notes: Sequence[Note]
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from estimators.arrays import Floats, Ints
 from estimators.core.algebra.least_squares import least_squares
+from estimators.core.display.result import Result
+from estimators.core.records import Silent
 from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.notes import Note, counted
@@ -32,13 +34,15 @@ class UnitRootSpec(SeriesSpec):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnitRootResult:
+class UnitRootResult(Result):
     """`verdict` is `stationary`, `unit_root` or `inconclusive`, at the 5% level, and `reading` says why."""
+
+    main_part = "tests"
 
     variable: str
     nobs: int
     trend: str
-    tests: Mapping[str, UnitRootTest]
+    tests: Silent[Mapping[str, UnitRootTest]]
     verdict: str | None = None
     reading: str | None = None
     notes: Sequence[Note]

@@ -1,11 +1,14 @@
 """One declaration an analysis. JSON, multipart, text output, tables, simulation and OpenAPI all work from it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from estimators.data.table import Table
+from service.render.plots.kinds import Plotter
 from service.schemas.base import Schema
+
+_OURS = {"data", "read", "predict", "store"}
 
 
 @dataclass(frozen=True)
@@ -13,20 +16,34 @@ class Analysis:
     """`path` is `topic/method`. The schema's docstring describes it to users, and its first line is the summary.
 
     `function` takes the table, if the schema has `data`, and then the fields that the request set, by name. Its return
-    annotation is the result's schema.
+    annotation is the result's schema, and `plots` draw that result. `with_a_panel` has the fields that keep the default
+    errors when a simulation, and not the user, names the entity.
     """
 
     path: str
     schema: type[Schema]
     function: Callable[..., Any]
+    plots: Sequence[Plotter] = ()
+    with_a_panel: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def method(self) -> str:
+        return self.path.rpartition("/")[2]
 
     @property
     def takes_data(self) -> bool:
         return "data" in self.schema.__pydantic_fields__
 
+    @property
+    def includable(self) -> Collection[str]:
+        """What the function's `include` accepts."""
+        return getattr(getattr(self.function, "spec", None), "parts", ())
+
     def arguments(self, request: Schema) -> dict[str, Any]:
         """The function's keyword arguments, as plain values. Fields that hold tables are left to the caller."""
-        arguments = request.model_dump(exclude_unset=True, exclude_none=True, exclude={"data", "read", "predict"})
+        # `keep` is the function's only where it has rows to predict at.
+        own = _OURS if getattr(request, "predict", None) is not None else _OURS | {"keep"}
+        arguments = request.model_dump(exclude_unset=True, exclude_none=True, exclude=own)
         # The service draws plots from the result; the estimators know nothing of them.
         parts = [part for part in arguments.pop("include", ()) if part != "plots"]
         return arguments | {"include": parts} if parts else arguments

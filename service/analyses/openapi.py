@@ -17,12 +17,20 @@ from service.analyses.answers import JSON, media_types
 from service.http.bodies import FORM
 from service.operation.guards import OPEN_PATHS
 from service.problems import PROBLEM_JSON, Problem
+from service.render.flat_files import ARROW, PARQUET
 from service.render.images import PNG
-from service.render.plots.catalogue import PLOTS
 from service.schemas.results import REFERENCE, RecordSchemas
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 PLOT_LIST = {"type": "array", "items": {"$ref": REFERENCE.format(model="Plot")}}
+PART = {
+    "name": "part",
+    "in": "query",
+    "schema": {"type": "string"},
+    "description": "Answer with this one list of the result, as JSON records, CSV, Parquet or Arrow: `coefficients`, "
+    "`margins`, `predictions`, `tests`, `fit`, or `rows` for the output of each input row.",
+}
+_MODEL_ID = {"type": "string", "description": "The id of the stored model, when `store` is set."}
 _PLOT = {
     "description": "A complete Vega-Lite specification with its data, returned when `include` has `plots`.",
     "type": "object",
@@ -61,7 +69,7 @@ def returns(kind: Any, status: int = 200, description: str = "Success") -> dict[
 
 def body_schema(media_type: str) -> dict[str, Any]:
     """The schema of an answer that is not JSON."""
-    return FILE | {"contentMediaType": PNG} if media_type == PNG else {"type": "string"}
+    return FILE | {"contentMediaType": media_type} if media_type in (PNG, PARQUET, ARROW) else {"type": "string"}
 
 
 def build_document(app: FastAPI, routes: Iterable[Any], analyses: Iterable[Analysis]) -> dict[str, Any]:
@@ -140,11 +148,13 @@ def analysis_operation(analysis: Analysis) -> dict[str, Any]:
     result = SchemaOf(get_type_hints(analysis.function)["return"])
     names = {name: {"type": "string"} for name in ("method", "version")}
     answers: dict[str, Any] = {kind: {"schema": body_schema(kind)} for kind in media_types(analysis)}
-    added = names | {"plots": PLOT_LIST} if analysis.path in PLOTS else names
+    added: dict[str, Any] = names | ({"plots": PLOT_LIST} if analysis.plots else {})
+    added |= {"model": _MODEL_ID} if "store" in analysis.schema.model_fields else {}
     answers[JSON] = {"schema": {"allOf": [{"type": "object", "properties": added, "required": list(names)}, result]}}
     return {
         "summary": summary,
         "description": description,
+        "parameters": [PART],
         "requestBody": {"required": True, "content": content},
         "responses": {"200": {"description": "The result", "content": answers}},
     }

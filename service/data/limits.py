@@ -1,8 +1,7 @@
 """How large a table may be."""
 
 from estimators.errors import LimitExceeded
-from estimators.runtime.budget import current_budget
-from service.operation.admission import DESIGN_PEAK
+from estimators.runtime.budget import DESIGN_PEAK, current_budget
 from service.settings import Settings
 
 # Real tables shrink by far less than this ratio. Once it is large, such a file is refused before it fills the memory.

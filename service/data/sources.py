@@ -15,7 +15,8 @@ from service.data.examples import example_table
 from service.data.readers.files import Upload, read_file
 from service.data.readers.inline import json_table
 from service.data.readers.raw import NO_OPTIONS, RawTable
-from service.data.stored.store import DatasetStore
+from service.data.stored.model_file import OpenModel
+from service.data.stored.storage import Storage
 from service.schemas.base import Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
@@ -34,7 +35,7 @@ _FORMATS = {
 class Sources:
     """The tables that one caller can reach."""
 
-    store: DatasetStore
+    storage: Storage
     owner: str
     settings: Settings
 
@@ -55,6 +56,19 @@ class Sources:
             check_options(options, sent)
         return tables
 
+    def new_rows(self, data: Any, options: ReadOptions | None, model: OpenModel) -> Table:
+        """Rows for a stored model. Their cells are read as the fit's were, unless the request says otherwise."""
+        with blame("data"):
+            sent = [] if isinstance(data, str) else [self.read(data, options or NO_OPTIONS, keep_empty=True)]
+            if options is not None:
+                check_options(options, sent)
+            if not sent:
+                return self._named(data)
+            if model.read:
+                options = ReadOptions(**model.read | (options.model_dump(exclude_none=True) if options else {}))
+            templates = {} if model.model.predictor is None else model.model.predictor.templates
+            return sent[0].typed(options or NO_OPTIONS, like=Table(templates, templates.__getitem__, 0))
+
     def read(self, data: Any, options: ReadOptions, *, keep_empty: bool = False) -> RawTable:
         if isinstance(data, Upload):
             return read_file(data.content, options, self.settings, keep_empty=keep_empty)
@@ -73,7 +87,7 @@ class Sources:
         if name.startswith("example:"):
             return example_table(name.removeprefix("example:"))
         if name.startswith("ds_"):
-            return self.store.open(self.owner, name)
+            return self.storage.datasets.open(self.owner, name)
         raise InvalidRequest(
             "Text must be a dataset's id or 'example:<name>'. With curl, send a file as -F data=@file."
         )
@@ -102,4 +116,4 @@ def check_options(options: ReadOptions, sent: Collection[RawTable]) -> None:
 
 
 def sources_of(request: Request) -> Sources:
-    return Sources(request.app.state.datasets, owner_of(request), request.app.state.settings)
+    return Sources(request.app.state.storage, owner_of(request), request.app.state.settings)

@@ -1,9 +1,10 @@
 """Request bodies: one JSON object, a form with files, or a bare file."""
 
 import codecs
+import hashlib
 import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from types import UnionType
 from typing import Annotated, Any, TypeAlias, Union, get_args, get_origin
@@ -43,9 +44,9 @@ def media_type_of(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-async def receive_fields(request: Request, schema: type[Schema]) -> Decode:
-    if request.scope["query_string"]:
-        name = next(iter(request.query_params), "")
+async def receive_fields(request: Request, schema: type[Schema], in_url: Collection[str] = ()) -> Decode:
+    """`in_url` names the parameters that may stand there."""
+    for name in request.query_params.keys() - in_url if request.scope["query_string"] else ():
         raise InvalidRequest(f"'{name[:80]}' stands in the URL. Send it in the body.", field=name[:80])
     kind, settings = media_type_of(request), request.app.state.settings
     if kind == FORM:
@@ -60,24 +61,29 @@ async def receive_fields(request: Request, schema: type[Schema]) -> Decode:
 
 
 async def receive_upload(request: Request, schema: type[Schema]) -> Decode:
-    """The body is a form, or the file itself. Other fields may stand in the URL, and `read`'s keys may go bare."""
+    """The body is a form, or the file itself. Other fields may stand in the URL, and `read`'s keys may go bare.
+
+    Decoding gives the fields, and the SHA-256 of the file.
+    """
     settings = request.app.state.settings
     query = [Part(name, None, bytearray(text.encode())) for name, text in request.query_params.multi_items()]
     if media_type_of(request) == FORM:
         parts = await split_form(request.headers["content-type"], request.stream())
-        return lambda: form_fields(parts + query, schema, settings)
+        sent = next((part.content for part in parts if part.name == "data"), b"")
+        return lambda: (form_fields(parts + query, schema, settings), hashlib.sha256(sent).hexdigest())
     body = await _receive_body(request)
 
     def decode() -> Any:
         fields = form_fields([Part("data", "", body), *query], schema, settings)
+        sha256 = hashlib.sha256(body).hexdigest()
         start = _first_bytes(body)
         if _OBJECT.match(start) and (wrapped := _WRAPPED.search(start)):
             with suppress(MalformedBody):
                 own = decode_json(gunzip(body, settings) if body.startswith(GZIP) else body, settings)
                 # A lone record may have a column of text called data.
                 if wrapped[1] != b'"' or own.keys() <= schema.__pydantic_fields__.keys():
-                    return fields | own
-        return fields
+                    return fields | own, sha256
+        return fields, sha256
 
     return decode
 

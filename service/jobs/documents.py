@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from estimators.core.display.plain import Document
+from estimators.notes import Note
 from service.jobs.plan import read_plan
 from service.jobs.store import JobRow
 from service.render.plots.chart import Spec
@@ -16,7 +18,6 @@ _COLUMNS = {
     "tests": "estimator sample_size test hypothesis rejection_rate mean failures",
     "efficiency": "estimator baseline sample_size term relative_efficiency mse_ratio",
     "convergence": "estimator term rate",
-    "notes": "code message",
 }
 
 
@@ -53,7 +54,8 @@ def job_digest(row: JobRow) -> dict[str, Any]:
     for section, columns in _COLUMNS.items():
         if rows := result.get(section):
             document[section] = [{name: row[name] for name in columns.split() if name in row} for row in rows]
-    return document
+    notes = [Document(Note, note) for note in result.get("notes", ())]
+    return document | {"notes": notes}
 
 
 def _moment(seconds: float | None) -> str | None:

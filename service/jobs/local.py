@@ -13,7 +13,8 @@ import loky
 from estimators.runtime.budget import Budget
 from service.jobs.blocks import Block
 from service.jobs.executor import WorkerDied
-from service.jobs.worker import listen, run_task, warm_up
+from service.jobs.worker import run_task, warm_up
+from service.operation.children import listen
 from service.tuning import WORKER_ENVIRONMENT
 
 _LOG = logging.getLogger("estimand.jobs")

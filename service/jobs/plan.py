@@ -57,10 +57,9 @@ def _in_a_panel(analysis: Analysis, fields: dict[str, Any]) -> dict[str, Any]:
     """The entity and time are filled in, so that no lag runs from one entity into the next."""
     if not _PANEL.keys() <= analysis.schema.model_fields.keys() or fields.get("entity", "entity") != "entity":
         return fields
-    # In did, an entity that the user did not name must not change the default errors.
-    if analysis.path == "causal/did" and not any(map(fields.get, ("entity", "vcov", "cluster"))):
-        return _PANEL | fields | {"vcov": "robust"}
-    return _PANEL | fields
+    # An entity that the user did not name must not change the default errors.
+    unasked = not any(map(fields.get, ("entity", "vcov", "cluster")))
+    return _PANEL | fields | dict(analysis.with_a_panel if unasked else {})
 
 
 def _refuse_unused(fields: Mapping[str, Any], prefix: str) -> None:
@@ -68,6 +67,9 @@ def _refuse_unused(fields: Mapping[str, Any], prefix: str) -> None:
         if name in fields:
             message = f"An estimator's only data is the simulated sample. Remove '{name}'."
             raise InvalidRequest(message, field=prefix + name)
+    for name in ("store", "keep"):
+        if fields.get(name):
+            raise InvalidRequest(f"A study keeps only its draws. Remove '{name}'.", field=prefix + name)
     if fields.get("include") not in (None, [], "effects", ["effects"]):
         raise InvalidRequest("A study can include only 'effects'. Remove the rest.", field=f"{prefix}include")
 

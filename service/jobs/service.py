@@ -34,11 +34,11 @@ _POLL_SECONDS = 0.2
 
 
 class JobService:
-    def __init__(self, settings: Settings, dataset_bytes: Callable[[str], int]) -> None:
+    def __init__(self, settings: Settings, file_bytes: Callable[[str], int]) -> None:
         self._settings = settings
         self._database = Database(settings)
         self._watchers: dict[Callable[[], Any], str] = {}
-        self.store = JobStore(self._database, settings, dataset_bytes)
+        self.store = JobStore(self._database, settings, file_bytes)
         self.runner = Runner(self.store, Leases(self._database), budget_of(settings), self._announce)
 
     @contextmanager

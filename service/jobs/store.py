@@ -36,11 +36,9 @@ class Submission:
 
 
 class JobStore:
-    def __init__(
-        self, database: Database, settings: Settings, dataset_bytes: Callable[[str], int] = lambda _: 0
-    ) -> None:
-        """An owner's datasets share the quota, and `dataset_bytes` tells what they take."""
-        self._dataset_bytes = dataset_bytes
+    def __init__(self, database: Database, settings: Settings, file_bytes: Callable[[str], int] = lambda _: 0) -> None:
+        """An owner's datasets and models share the quota, and `file_bytes` tells what they take."""
+        self._file_bytes = file_bytes
         self._database = database
         self._settings = settings
 
@@ -142,10 +140,10 @@ class JobStore:
         unfinished = select(func.count()).where(JOBS.c.owner == owner, JOBS.c.state.in_(UNFINISHED))
         if connection.execute(unfinished).scalar_one() >= most_jobs:
             raise Busy(f"You are at the limit of {most_jobs:,} unfinished jobs (max_queued_jobs). Wait, or cancel one.")
-        if _stored_bytes(connection, owner) + self._dataset_bytes(owner) + size > most_bytes:
+        if _stored_bytes(connection, owner) + self._file_bytes(owner) + size > most_bytes:
             raise LimitExceeded(
                 f"This study's draws would take your stored data past the limit of {most_bytes:,} bytes "
-                "(max_stored_bytes). Delete some jobs or datasets, or use fewer replications."
+                "(max_stored_bytes). Delete some jobs, datasets or models, or use fewer replications."
             )
 
 

@@ -10,14 +10,14 @@ import psutil
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from estimators.errors import EstimandError, LimitExceeded
-from estimators.runtime.budget import check_deadline
+from estimators.runtime.budget import DESIGN_PEAK, check_deadline
 from estimators.runtime.threads import CORES
 from service.errors import Busy, StalledBody
 from service.problems import error_response
 from service.settings import Settings
 
-# Peak memory over the size of a body (reading it), and of a design (fitting it).
-_BODY_PEAK, DESIGN_PEAK = 4, 3
+# Peak memory over the size of a body, while it is read.
+_BODY_PEAK = 4
 # Below this, a request is never held up.
 _SMALL_BYTES = 16 * 2**20
 _MOST_WAITING = 128

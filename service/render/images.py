@@ -5,7 +5,7 @@ import multiprocessing
 import threading
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import loky
 from fastapi import Request, Response
@@ -14,7 +14,7 @@ from estimators.core.display.plain import encode_json
 from estimators.runtime.budget import check_deadline
 from service.errors import Busy, Unavailable
 from service.http.compute import compute
-from service.jobs.worker import listen
+from service.operation.children import listen
 from service.render.plots.chart import Spec, sheet
 from service.render.plots.painter import paint
 
@@ -30,6 +30,7 @@ class Drawing:
 
     plots: Sequence[Spec]
     kind: str
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 class Renderer:
@@ -94,4 +95,4 @@ async def draw(request: Request, drawing: Drawing) -> Response:
     # The fit is over, and others need not wait while the image does.
     request.state.ticket.release()
     image = await compute(request, lambda: _RENDERER.render(sheet(drawing.plots), drawing.kind))
-    return Response(image, media_type=drawing.kind)
+    return Response(image, headers=drawing.headers, media_type=drawing.kind)

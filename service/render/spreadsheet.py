@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from estimators.core.display.grid import Cell, visible
-from estimators.core.display.sections import Document, Section, report_of
+from estimators.core.display.sections import Fields, Section, report_of
 
 # Where commas are decimal marks, a spreadsheet starts a cell after each semicolon. It also reads the full-width signs.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 
-def result_csv(document: Document, request: Document | None = None) -> str:
+def result_csv(document: Fields, request: Fields | None = None) -> str:
     """Every table of the result, stacked. `section` says which a row is from, and `term` names the row."""
     report = report_of(document, request)
     keys = (key for section in report.sections for key in _keys(section))

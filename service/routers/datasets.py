@@ -1,12 +1,9 @@
 """Tables that are stored once and used by id."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import partial
-from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -20,9 +17,8 @@ from service.data.readers.files import Upload
 from service.data.readers.raw import NO_OPTIONS
 from service.data.sources import Sources, check_options, sources_of
 from service.data.stored.description import Dataset, DatasetPage, describe_columns, preview
-from service.data.stored.store import new_id
-from service.errors import StorageFull, Unavailable
-from service.http.bodies import FORM, receive_upload
+from service.data.stored.storage import Lifetime
+from service.http.bodies import FORM, Decode, receive_upload
 from service.http.compute import compute
 from service.schemas.datasets import DatasetRequest
 from service.schemas.validation import validate
@@ -36,7 +32,7 @@ async def _sweeping(app: FastAPI) -> AsyncIterator[None]:
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)
             with suppress(OSError):
-                await asyncio.to_thread(app.state.datasets.sweep)
+                await asyncio.to_thread(app.state.storage.sweep)
 
     task = asyncio.create_task(sweep())
     try:
@@ -88,8 +84,7 @@ async def create_dataset(request: Request) -> Response:
     The file is the body, or the form's part `data`. The answer shows how it was read.
     """
     decode, sources = await receive_upload(request, DatasetRequest), sources_of(request)
-    job_bytes = partial(_job_bytes, request)
-    dataset = await compute(request, lambda: _store(validate(DatasetRequest, decode()), sources, job_bytes))
+    dataset = await compute(request, lambda: _store(decode, sources))
     return json_response(dataset, 201, {"Location": f"{router.prefix}/{dataset['id']}"})
 
 
@@ -98,27 +93,28 @@ def list_datasets(
     request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50, cursor: str | None = None
 ) -> Response:
     """Your datasets, newest first."""
-    found = islice(request.app.state.datasets.descriptions(owner_of(request), cursor), limit + 1)
-    items = [{key: value for key, value in dataset.items() if key != "preview"} for dataset in found]
-    return json_response(
-        {"items": items[:limit], "next_cursor": items[limit - 1]["id"] if len(items) > limit else None}
-    )
+    page = request.app.state.storage.datasets.page(owner_of(request), cursor, limit)
+    for dataset in page["items"]:
+        dataset.pop("preview", None)
+    return json_response(page)
 
 
 @router.get("/{id}", operation_id="get_dataset", openapi_extra=returns(Dataset))
 def get_dataset(request: Request, id: str) -> Response:
     """A dataset's columns and first rows, and how its file was read."""
-    return json_response(request.app.state.datasets.describe(owner_of(request), id))
+    return json_response(request.app.state.storage.datasets.describe(owner_of(request), id))
 
 
 @router.delete("/{id}", operation_id="delete_dataset", status_code=204)
 def delete_dataset(request: Request, id: str) -> Response:
     """Delete a dataset. Fits that have begun on it finish."""
-    request.app.state.datasets.delete(owner_of(request), id)
+    request.app.state.storage.datasets.delete(owner_of(request), id)
     return Response(status_code=204)
 
 
-def _store(fields: DatasetRequest, sources: Sources, job_bytes: Callable[[], int]) -> dict[str, Any]:
+def _store(decode: Decode, sources: Sources) -> dict[str, Any]:
+    given, sha256 = decode()
+    fields = validate(DatasetRequest, given)
     options = fields.read or NO_OPTIONS
     with blame("data"):
         if isinstance(fields.data, str):
@@ -134,27 +130,17 @@ def _store(fields: DatasetRequest, sources: Sources, job_bytes: Callable[[], int
         if all(column.problem and column.missing == table.rows for column in columns):
             raise InvalidData(f"No column of the table can be used. {columns[0].problem}")
     marks = {options.decimal} if options.decimal else raw.marks() if raw.reading.format == "csv" else ()
-    created = datetime.now(UTC)
-    expires = None if fields.expires_in is None else created + timedelta(seconds=fields.expires_in)
+    lifetime = Lifetime.of(fields.expires_in)
     dataset = Dataset(
-        id=new_id(),
+        id=sources.storage.datasets.new_id(),
         rows=table.rows,
         columns=columns,
         preview=preview(table),
         filename=(fields.data.filename or "")[:255] or None if isinstance(fields.data, Upload) else None,
         read=replace(raw.reading, decimal=min(marks) if len(marks) == 1 else None),
-        created_at=created.isoformat(timespec="milliseconds"),
-        expires_at=expires.isoformat(timespec="milliseconds") if expires else None,
+        sha256=sha256,
+        **lifetime.stamps,
     )
     description: dict[str, Any] = to_plain(dataset)
-    deadline = expires.timestamp() if expires else None
-    sources.store.put(sources.owner, table, description, deadline, sources.settings.max_stored_bytes, job_bytes)
+    sources.storage.put_dataset(sources.owner, table, description, lifetime.deadline)
     return description
-
-
-def _job_bytes(request: Request) -> int:
-    """Uploads go on without the jobs' database: while it is down, or in an app whose lifespan has not run."""
-    with suppress(Unavailable, StorageFull):
-        if desk := getattr(request.app.state, "jobs", None):
-            return int(desk.store.stored_bytes(owner_of(request)))
-    return 0

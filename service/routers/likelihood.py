@@ -3,11 +3,21 @@
 from estimators import likelihood
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
+from service.render.plots import estimates
+from service.render.plots.kinds import LINEAR
+from service.render.plots.likelihood import likelihood_curve
 from service.schemas import likelihood as schemas
 
 ANALYSES = (
-    Analysis("likelihood/distribution", schemas.LikelihoodDistributionRequest, likelihood.distribution),
-    Analysis("likelihood/regression", schemas.LikelihoodRegressionRequest, likelihood.regression),
+    Analysis(
+        "likelihood/distribution",
+        schemas.LikelihoodDistributionRequest,
+        likelihood.distribution,
+        (likelihood_curve, estimates.coefficients),
+    ),
+    Analysis(
+        "likelihood/regression", schemas.LikelihoodRegressionRequest, likelihood.regression, (likelihood_curve, *LINEAR)
+    ),
 )
 
 router = analysis_router("likelihood", ANALYSES)

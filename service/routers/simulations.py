@@ -46,7 +46,8 @@ Prefer = Annotated[
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    desk = app.state.jobs = JobService(app.state.settings, app.state.datasets.stored_bytes)
+    desk = app.state.jobs = JobService(app.state.settings, app.state.storage.stored_bytes)
+    app.state.storage.job_bytes = desk.store.stored_bytes
     app.state.checks |= {"database": desk.store.reachable, "workers": desk.runner.healthy}
     app.state.metrics.registry.register(Reading("estimand_jobs", "Jobs by state.", "state", desk.store.count_by_state))
     with desk.running():

@@ -5,15 +5,15 @@ from fastapi import APIRouter, Request, Response
 from estimators.core.display.markup import grid_html, grid_latex, grid_markdown
 from estimators.core.display.text import grid_text
 from service.analyses.answers import JSON, json_response
-from service.analyses.comparison import Comparison, compare
 from service.analyses.openapi import FormOf, SchemaOf
-from service.analyses.side_by_side import comparison_csv, comparison_grid
 from service.data.sources import sources_of
 from service.http.bodies import FORM, receive_fields
 from service.http.compute import compute
 from service.http.negotiation import header_list, preferred
 from service.schemas.tables import TablesRequest
 from service.schemas.validation import validate
+from service.tables.comparison import Comparison, compare
+from service.tables.side_by_side import comparison_csv, comparison_grid
 
 _MEDIA_TYPES = {
     "json": JSON,

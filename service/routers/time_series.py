@@ -3,14 +3,28 @@
 from estimators import time_series
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
+from service.render.plots import estimates, series
+from service.render.plots.kinds import MODEL
 from service.schemas import time_series as schemas
 
 ANALYSES = (
-    Analysis("time-series/distributed-lag", schemas.DistributedLagRequest, time_series.distributed_lag),
-    Analysis("time-series/multipliers", schemas.MultipliersRequest, time_series.multipliers),
-    Analysis("time-series/arma-process", schemas.ArmaProcessRequest, time_series.arma_process),
-    Analysis("time-series/arima", schemas.ArimaRequest, time_series.arima),
-    Analysis("time-series/correlogram", schemas.CorrelogramRequest, time_series.correlogram),
+    Analysis(
+        "time-series/distributed-lag",
+        schemas.DistributedLagRequest,
+        time_series.distributed_lag,
+        (series.lag_distributions, *MODEL),
+    ),
+    Analysis(
+        "time-series/multipliers", schemas.MultipliersRequest, time_series.multipliers, (series.given_multipliers,)
+    ),
+    Analysis("time-series/arma-process", schemas.ArmaProcessRequest, time_series.arma_process, (series.process,)),
+    Analysis(
+        "time-series/arima",
+        schemas.ArimaRequest,
+        time_series.arima,
+        (series.forecast, estimates.coefficients, series.innovations),
+    ),
+    Analysis("time-series/correlogram", schemas.CorrelogramRequest, time_series.correlogram, (series.correlogram,)),
     Analysis("time-series/unit-root", schemas.UnitRootRequest, time_series.unit_root),
     Analysis("time-series/error-correction", schemas.ErrorCorrectionRequest, time_series.error_correction),
 )

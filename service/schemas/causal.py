@@ -8,7 +8,7 @@ from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
     BootstrapOptions,
     DataRequest,
-    HypothesesField,
+    FitFields,
     LevelFields,
     PanelFields,
     PredictField,
@@ -41,7 +41,7 @@ class AdoptionFields(Schema):
     """The first and last event time to report, such as `[-3, 3]`. A list of any other length names each one."""
 
 
-class TreatmentFields(HypothesesField, LevelFields, VcovFields, WeightFields):
+class TreatmentFields(FitFields, LevelFields, VcovFields, WeightFields):
     covariates: OneOrMore[str] | None = Field(None, max_length=1000)
     """Columns, or terms as a formula writes them: `C(region)`, `age^2`."""
     bootstrap: BootstrapOptions | None = None

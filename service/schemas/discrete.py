@@ -51,7 +51,32 @@ class ProbitRequest(BinaryChoiceRequest):
     model_config = example(data="example:election", formula=_VOTE, margins="mean", at={"age": 40})
 
 
-class PoissonRequest(MarginFields, ModelRequest):
+class OrderedRequest(MarginFields, ModelRequest):
+    """Ordered logit and probit
+
+    An outcome whose levels have an order but no scale: slopes and cuts, and the probability of each level.
+    """
+
+    model_config = example(data="example:election", formula="party_id ~ age + education + income", margins="average")
+
+    link: Literal["logit", "probit"] = "logit"
+    """The distribution of the latent error: logistic or normal."""
+    levels: list[bool | int | float | str] | None = Field(None, max_length=1000)
+    """The outcome's values from the lowest. Text needs it, unless its file gives it an order."""
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
+    """More to return. `fitted` is the probability of the observed level, and `residuals` are generalised ones."""
+
+
+class CountRequest(MarginFields, ModelRequest):
+    offset: str | None = None
+    """An expression on the log scale, whose coefficient is one: `log(population)`."""
+    drop_singletons: bool | None = None
+    """Whether to drop rows that are alone in a level of an absorbed effect. The default is true."""
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "effects", "plots"]] | None = None
+    """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
+
+
+class PoissonRequest(CountRequest):
     """Poisson regression
 
     An exponential mean for any outcome that is not negative, with an offset, absorbed effects, and robust errors by
@@ -60,9 +85,11 @@ class PoissonRequest(MarginFields, ModelRequest):
 
     model_config = example(data="example:election", formula="news_days ~ age + education | party_id")
 
-    offset: str | None = None
-    """An expression on the log scale, whose coefficient is one: `log(population)`."""
-    drop_singletons: bool | None = None
-    """Whether to drop rows that are alone in a level of an absorbed effect. The default is true."""
-    include: OneOrMore[Literal["covariance", "residuals", "fitted", "effects", "plots"]] | None = None
-    """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
+
+class NegativeBinomialRequest(CountRequest):
+    """Negative binomial regression
+
+    Counts whose variance is m + alpha m^2, with an offset, absorbed effects, and a test against Poisson.
+    """
+
+    model_config = example(data="example:election", formula="news_days ~ age + education")

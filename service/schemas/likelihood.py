@@ -7,7 +7,7 @@ from pydantic import Field
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
     DataRequest,
-    HypothesesField,
+    FitFields,
     LevelFields,
     ModelRequest,
     TimeFields,
@@ -22,7 +22,7 @@ class ParametersField(Schema):
 
 
 class LikelihoodDistributionRequest(
-    ParametersField, HypothesesField, LevelFields, VcovFields, WeightFields, TimeFields, DataRequest
+    ParametersField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, DataRequest
 ):
     """Fit a distribution
 

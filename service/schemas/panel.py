@@ -6,8 +6,8 @@ from service.schemas.base import OneOrMore, example
 from service.schemas.shared import (
     BootstrapOptions,
     DataRequest,
+    FitFields,
     FormulaField,
-    HypothesesField,
     LevelFields,
     MarginFields,
     PanelFields,
@@ -23,7 +23,7 @@ class PanelRequest(LevelFields, VcovFields, WeightFields, PanelFields, FormulaFi
     """The fields of every panel analysis."""
 
 
-class PanelModelRequest(MarginFields, HypothesesField, PanelRequest):
+class PanelModelRequest(MarginFields, FitFields, PanelRequest):
     """The fields of every panel model."""
 
     bootstrap: BootstrapOptions | None = None

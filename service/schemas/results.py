@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from estimators.core.display.plain import public_fields
-from estimators.core.records import Dimensions, Listing
+from estimators.core.records import Dimensions, Listing, public_fields
 
 REFERENCE = "#/components/schemas/{model}"
 # A float that is not finite goes out as null.

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from estimators.core.records import Alternative
-from estimators.core.spec import Vcov
+from estimators.core.spec import OnInvalid, Vcov
 from estimators.data.calendar import Frequency
 from estimators.formula.sample import WeightType
 from service.schemas.base import OneOrMore, Schema
@@ -75,7 +75,29 @@ class HypothesesField(Schema):
     """Restrictions to test: `educ = 0.1`, `exper = 0, tenure = 0`, `C(year) = 0`, `a / b = 1`."""
 
 
-class PredictField(Schema):
+class StoreOptions(Schema):
+    expires_in: float | None = Field(None, gt=0, le=3e9)
+    """Seconds until the model is deleted. Without it, the model stays."""
+
+
+class KeepField(Schema):
+    keep: OneOrMore[str] | None = Field(None, max_length=1000)
+    """Columns to copy into each row of `predictions`, or of `?part=rows`."""
+
+
+class FitFields(KeepField, HypothesesField):
+    """What every analysis that fits one model takes."""
+
+    store: bool | StoreOptions | None = None
+    """Keep the model, to predict and test with later. The result gains its id, as `model`."""
+
+
+class InvalidRowsField(Schema):
+    on_invalid: OnInvalid = "refuse"
+    """`null` gives a row that cannot be predicted, such as one of an unseen level, nulls and a `problem`."""
+
+
+class PredictField(InvalidRowsField):
     predict: DataField = None
     """More data, in any form of `data`, at which to predict the mean."""
 
@@ -86,7 +108,7 @@ class PlotsField(Schema):
 
 
 class ModelRequest(
-    PredictField, HypothesesField, LevelFields, VcovFields, WeightFields, TimeFields, FormulaField, DataRequest
+    PredictField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, FormulaField, DataRequest
 ):
     """The fields of `estimators.core.spec.ModelSpec`, but for `include` and `drop_singletons`."""
 

@@ -8,7 +8,7 @@ from estimators.time_series.null_distributions import Trend
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
     DataRequest,
-    HypothesesField,
+    FitFields,
     LevelFields,
     LinearRequest,
     PlotsField,
@@ -77,7 +77,7 @@ class ArmaProcessRequest(PlotsField, HorizonField):
     model_config = example(ar=[0.7], ma=[0.3])
 
 
-class ArimaRequest(HypothesesField, LevelFields, HorizonField, SeriesRequest):
+class ArimaRequest(FitFields, LevelFields, HorizonField, SeriesRequest):
     """ARIMA
 
     Exact maximum likelihood, through any holes in the series, with dated forecasts and a test of the residuals.
@@ -133,7 +133,7 @@ class LongRunField(Schema):
     """The long-run relation in levels, as in `log(consumption) ~ log(income)`."""
 
 
-class ErrorCorrectionRequest(HypothesesField, LevelFields, VcovFields, TimeFields, LongRunField, DataRequest):
+class ErrorCorrectionRequest(FitFields, LevelFields, VcovFields, TimeFields, LongRunField, DataRequest):
     """Error correction
 
     Engle and Granger's two steps: the long-run relation with its cointegration test, and then the regression of

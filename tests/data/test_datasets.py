@@ -9,6 +9,7 @@ import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import numpy as np
@@ -20,7 +21,8 @@ from estimators.data.table import Table
 from estimators.errors import LimitExceeded
 from estimators.statistics import describe
 from service.app import create_app
-from service.data.stored.store import DatasetStore, new_id
+from service.data.stored.dataset_file import DATASETS, write_dataset
+from service.data.stored.files import FileStore
 from service.errors import Conflict, NotFound
 from service.settings import Settings
 from tests.data.samples import CSV, cells_of, table_of
@@ -37,8 +39,13 @@ def fresh(tmp_path):
     return TestClient(create_app(Settings(data_dir=tmp_path)), "http://127.0.0.1")
 
 
+def dataset_store(folder):
+    return FileStore(folder, DATASETS)
+
+
 def put(store, owner="me", table=TABLE, expires=None, quota=10**9):
-    store.put(owner, table, {"id": (made := new_id())}, expires, quota)
+    made = store.new_id()
+    store.put(owner, made, partial(write_dataset, table, {"id": made}), expires, quota)
     return made
 
 
@@ -150,7 +157,7 @@ def test_a_full_disk_damages_nothing(fresh, tmp_path, monkeypatch):
 
 
 def test_every_kind_of_column_comes_back_mapped(tmp_path):
-    store, table = DatasetStore(tmp_path), table_of(CSV.replace("40.0", "1" * 30).replace("987.0", "word"))
+    store, table = dataset_store(tmp_path), table_of(CSV.replace("40.0", "1" * 30).replace("987.0", "word"))
     stored = store.open("me", put(store, table=table))
     for name in table.names:
         sent, back = table.stored(name), stored.stored(name)
@@ -159,10 +166,10 @@ def test_every_kind_of_column_comes_back_mapped(tmp_path):
 
 
 def test_a_dataset_is_private(tmp_path):
-    store = DatasetStore(tmp_path / "datasets")
+    store = dataset_store(tmp_path / "datasets")
     made = put(store)
     assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
-    assert list(store.descriptions("you")) == []
+    assert store.page("you", None, 10)["items"] == []
     for name in (made, f"../me/{made}"):
         for action in (store.open, store.describe, store.delete):
             with pytest.raises(NotFound):
@@ -170,7 +177,7 @@ def test_a_dataset_is_private(tmp_path):
 
 
 def test_a_deletion_is_seen_by_every_process_and_spares_running_fits(tmp_path):
-    one, other = DatasetStore(tmp_path), DatasetStore(tmp_path)
+    one, other = dataset_store(tmp_path), dataset_store(tmp_path)
     made = put(one)
     running = other.open("me", made)
     one.delete("me", made)
@@ -180,7 +187,7 @@ def test_a_deletion_is_seen_by_every_process_and_spares_running_fits(tmp_path):
 
 
 def test_the_quota_is_each_owner_s_and_holds_in_a_race(tmp_path):
-    store, quota = DatasetStore(tmp_path), 20_000
+    store, quota = dataset_store(tmp_path), 20_000
 
     def attempt(_):
         with suppress(LimitExceeded):
@@ -197,19 +204,19 @@ def test_the_quota_is_each_owner_s_and_holds_in_a_race(tmp_path):
 
 
 def test_starting_sweeps_what_no_writer_holds(tmp_path):
-    put(DatasetStore(tmp_path), expires=time.time() - 1)
-    (tmp_path / "me" / f"{new_id()}.part").write_bytes(b"half")
+    put(dataset_store(tmp_path), expires=time.time() - 1)
+    (tmp_path / "me" / f"ds_{0:032}.part").write_bytes(b"half")
     with (tmp_path / "me" / ".lock").open() as writer:
         fcntl.flock(writer, fcntl.LOCK_SH)
-        DatasetStore(tmp_path)
+        dataset_store(tmp_path)
         assert files_in(tmp_path) == [".part"]
-    DatasetStore(tmp_path)
+    dataset_store(tmp_path)
     assert files_in(tmp_path) == []
 
 
 @pytest.mark.parametrize("spoil", [lambda content: content[:8] + b"\77" + content[9:], lambda content: content[:5000]])
 def test_a_newer_or_damaged_file_is_refused_and_can_be_deleted(tmp_path, spoil):
-    store = DatasetStore(tmp_path)
+    store = dataset_store(tmp_path)
     made = put(store)
     [path] = tmp_path.rglob("*.table")
     path.write_bytes(spoil(path.read_bytes()))
@@ -234,8 +241,8 @@ def test_what_was_acknowledged_survives_a_kill(tmp_path):
             pool.map(upload_until_killed, [server.url] * 2)
             until(lambda enough=enough: len(acknowledged) >= enough)
             server.process.kill()
-    store = DatasetStore(tmp_path / "datasets")
-    found = {item["id"] for item in store.descriptions("local")}
+    store = dataset_store(tmp_path / "datasets")
+    found = {item["id"] for item in store.page("local", None, 1000)["items"]}
     assert acknowledged <= found and files_in(tmp_path) == [".table"] * len(found)
     assert all(store.open("local", made)["x"].values[-1] == 299_999 for made in found)
 
@@ -261,7 +268,7 @@ def test_a_dataset_of_format_one_opens_whole(tmp_path):
     (tmp_path / "me").mkdir()
     head = struct.pack("<8sQdQ", b"ESTIMAND", 1, np.inf, 192).ljust(64)
     (tmp_path / "me" / f"{name}.table").write_bytes(head + values + labels + directory)
-    store = DatasetStore(tmp_path)
+    store = dataset_store(tmp_path)
     table = store.open("me", name)
     assert store.describe("me", name) == {"rows": 3}
     assert (cells_of(table["m"]), cells_of(table["y"])) == (["2011m9", "2011m10", "2011m11"], [5, 7, 6])

@@ -12,8 +12,8 @@ from scipy import stats
 
 from service.catalogue import analyses
 from service.render import images
-from service.render.plots.catalogue import PLOTS, includable
 
+PLOTS = [path for path, analysis in analyses().items() if analysis.plots]
 SVG = {"Accept": "image/svg+xml"}
 
 
@@ -52,7 +52,8 @@ def drawn_text(client, path, fields):
 
 
 def test_every_analysis_that_offers_plots_has_some():
-    assert {path for path, one in analyses().items() if "plots" in includable(one)} == set(PLOTS)
+    offers = {path: str(one.schema.model_fields.get("include")) for path, one in analyses().items()}
+    assert {path for path, include in offers.items() if "'plots'" in include} == set(PLOTS)
 
 
 @pytest.mark.parametrize("path", PLOTS)

@@ -59,14 +59,3 @@ def statistic_labels(vcov: Mapping[str, Any] | None, request: Mapping[str, Any] 
     if request is not None:
         labels["p_value"] = _TAILS[request.get("alternative", "two_sided")].format(letter)
     return labels
-
-
-def vector_index(name: str, method: str) -> tuple[str, int] | None:
-    """What the positions of a list of numbers mean, and where they start."""
-    if name in ("multipliers", "cumulative", "ma_weights") or (name, method) == ("autocorrelations", "arma-process"):
-        return "lag", 0
-    if name in ("ar_weights", "autocorrelations", "partial_autocorrelations"):
-        return "lag", 1
-    if name.endswith("_moments"):
-        return "order", 1
-    return ("row", 1) if name in ("residuals", "fitted") else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from estimators.core.display.grid import Figure, Grid, Series, shown, shown_cell, visible
 from estimators.core.display.labels import label_of
-from estimators.core.display.sections import Document, Section, report_of
+from estimators.core.display.sections import Fields, Section, report_of
 
 # Punctuation that starts markup, and the places where a renderer would start a link by itself.
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$#^{}@]|:(?=//)|(?<=www)\.|^[-+]", re.IGNORECASE)
@@ -26,10 +26,10 @@ _LATEX = str.maketrans(
 )
 
 
-def result_markdown(document: Document, request: Document | None = None) -> str:
+def result_markdown(document: Fields, request: Fields | None = None) -> str:
     report = report_of(document, request)
     title = f"## {_markdown(report.title)}\n" if report.title else ""
-    return "\n".join(filter(None, [title, *map(_markdown_section, report.sections)]))
+    return "\n".join(filter(None, [title, *(grid_markdown(_as_table(part)) for part in report.sections)]))
 
 
 def grid_markdown(grid: Grid) -> str:
@@ -65,15 +65,20 @@ def grid_latex(grid: Grid) -> str:
     return "\n".join([*lines, r"\end{table}"]) + "\n"
 
 
-def _markdown_section(section: Section) -> str:
+def result_html(document: Fields, request: Fields | None = None) -> str:
+    report = report_of(document, request)
+    return "".join([f"<h4>{_html(report.title)}</h4>\n", *(grid_html(_as_table(part)) for part in report.sections)])
+
+
+def _as_table(section: Section) -> Grid:
     grid = section.grid
     if section.kind not in ("facts", "notes"):
-        return grid_markdown(grid)
+        return grid
     keys, values = grid.columns
     labels = [label_of(str(key)) for key in keys.cells]
     cells = [shown_cell(value, str(key)) for key, value in zip(keys.cells, values.cells, strict=True)]
     columns = [Series("term", "", labels), Series("value", "Note" if section.kind == "notes" else "Value", cells)]
-    return grid_markdown(Grid(grid.title, columns))
+    return Grid(grid.title, columns)
 
 
 def _rows(grid: Grid, text: Callable[[str], str], number: Callable[[Figure], str]) -> list[tuple[str, ...]]:

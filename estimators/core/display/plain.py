@@ -1,14 +1,13 @@
 """Result records as plain values, and as JSON."""
 
-import dataclasses
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from estimators.core.records import Listing
+from estimators.core.records import Listing, length_of, public_fields
+from estimators.data.column import Column
 from estimators.runtime.budget import charge
 
 # What a number takes as a Python object and then as JSON, and what a key of a row adds to that.
@@ -18,34 +17,45 @@ _BYTES_A_NUMBER, _BYTES_A_FIELD = 64, 64
 encode_json = msgspec.json.Encoder().encode
 
 
+class Document(dict[str, Any]):
+    """A record's fields as plain values. Its `kind` tells it from a mapping whose keys are the user's."""
+
+    __slots__ = ("kind",)
+
+    def __init__(self, kind: type, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        self.kind = kind
+
+
 def to_json(value: Any) -> bytes:
     return encode_json(to_plain(value))
 
 
-def to_plain(value: Any) -> Any:
-    """Dicts, lists and scalars. A record's fields that are None or internal are left out."""
+def to_plain(value: Any, typed: bool = False) -> Any:
+    """Dicts, lists and scalars; if `typed`, records are Documents. Fields that are None or internal are left out."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, np.ndarray | np.generic):
         charge(_BYTES_A_NUMBER * value.size)
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [to_plain(item) for item in value]
+        return [to_plain(item, typed) for item in value]
     if isinstance(value, Listing):
-        charge(_BYTES_A_FIELD * len(value) * len(value.columns))
-        columns = [to_plain(column) for column in value.columns.values()]
-        rows = [dict(zip(value.columns, cells, strict=True)) for cells in zip(*columns, strict=True)]
-        if any(None in column for column in columns):
-            return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
-        return rows
+        rows = records_of(value.columns, typed)
+        if any(None in column for column in value.columns.values() if isinstance(column, list | tuple)):
+            rows = [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
+        return [Document(value.kind, row) for row in rows] if typed else rows
     if isinstance(value, Mapping):
-        return {key: to_plain(item) for key, item in value.items()}
+        return {key: to_plain(item, typed) for key, item in value.items()}
+    if isinstance(value, Column):
+        charge(_BYTES_A_NUMBER * value.values.size)
+        return value.cells()
     kind: type = type(value)
-    return {name: to_plain(item) for name in public_fields(kind) if (item := getattr(value, name)) is not None}
+    fields = {name: to_plain(item, typed) for name in public_fields(kind) if (item := getattr(value, name)) is not None}
+    return Document(kind, fields) if typed else fields
 
 
-@cache
-def public_fields(kind: type) -> tuple[str, ...]:
-    """Notes go last, after whatever a subclass adds."""
-    names = [field.name for field in dataclasses.fields(kind) if not field.metadata.get("internal")]
-    return tuple(sorted(names, key="notes".__eq__))
+def records_of(columns: Mapping[str, Any], typed: bool = False) -> list[dict[str, Any]]:
+    charge(_BYTES_A_FIELD * sum(map(length_of, columns.values())))
+    cells = [to_plain(column, typed) for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

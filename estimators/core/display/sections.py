@@ -1,20 +1,32 @@
-"""Any result, laid out as tables. The layout follows the shapes in its plain document, so it knows no analysis."""
+"""Any result, laid out as tables. The layout follows its records' annotations, so it knows no analysis."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from estimators.core.display.grid import Cell, Grid, Series, stars
-from estimators.core.display.labels import interval_labels, label_of, statistic_labels, vector_index
+from estimators.core.display.labels import interval_labels, label_of, statistic_labels
+from estimators.core.display.plain import Document
+from estimators.core.display.shapes import (
+    is_a,
+    is_records,
+    is_scalar,
+    is_vector,
+    marked,
+    matrix_names,
+    name_of,
+    vector_groups,
+)
+from estimators.core.records import Margin, Role, Row, Test, VcovInfo
+from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 
-Document: TypeAlias = Mapping[str, Any]
+Fields: TypeAlias = Mapping[str, Any]
 
 _MARKS = ("", ".", "*", "**", "***")
 _LEVELS = (0.1, 0.05, 0.01, 0.001)
 _LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
-_NOT_TABLES = ("version", "plots", "histogram")
 _TEST_FIELDS = ("statistic", "distribution", "df", "p_value", "null")
 
 
@@ -36,8 +48,7 @@ class Report:
 @dataclass(frozen=True, slots=True)
 class _Place:
     path: tuple[str, ...]
-    method: str
-    request: Document | None
+    request: Fields | None
 
     def at(self, *steps: object) -> "_Place":
         return replace(self, path=(*self.path, *map(str, steps)))
@@ -48,92 +59,93 @@ class _Place:
         return Section(".".join(self.path), kind, Grid(title, columns, footer=footer))
 
 
-def report_of(document: Document, request: Document | None = None) -> Report:
+def report_of(document: Fields, request: Fields | None = None) -> Report:
     """The request, where there is one, gives the title its formula and the columns their level and alternative."""
     method = str(document.get("method", ""))
     subject = (request or {}).get("formula") or (request or {}).get("variable") or (request or {}).get("outcome")
-    body = {key: value for key, value in document.items() if key != "method"}
-    return Report(f"{method}: {subject}" if subject else method, list(_record(body, _Place((), method, request))))
+    sections = _record(document, _Place((), request), skipped=("method", "version"))
+    return Report(f"{method}: {subject}" if subject else method, list(sections))
 
 
-def is_test(value: Any) -> bool:
-    return isinstance(value, Mapping) and isinstance(value.get("null"), str) and "statistic" in value
-
-
-def is_row(value: Any) -> bool:
-    return isinstance(value, Mapping) and isinstance(value.get("term"), str) and "estimate" in value
-
-
-def _record(record: Document, place: _Place) -> Iterator[Section]:
-    """Coefficients come first, then the record's own numbers, then each of its parts, and notes last."""
-    parts = {key: value for key, value in record.items() if key not in _NOT_TABLES and value not in (None, [], {})}
-    inference = statistic_labels(record.get("vcov"), place.request)
-    if _is_records(parts.get("coefficients")):
-        yield from _records(parts.pop("coefficients"), place.at("coefficients"), inference)
-    if vcov := parts.pop("vcov", None):
-        parts["vcov"] = {key: value for key, value in vcov.items() if value != math.inf}
-    own = {key: parts.pop(key) for key in list(parts) if key in ("vcov", "absorbed") or _is_scalar(parts[key])}
-    if own:
-        facts = dict(_flat(own))
+def _record(record: Fields, place: _Place, skipped: Collection[str] = ()) -> Iterator[Section]:
+    """Its main rows come first, then the record's own numbers, then each of its parts, and notes last."""
+    parts = {key: value for key, value in record.items() if key not in skipped and value not in (None, [], {})}
+    vcov = next((value for value in parts.values() if is_a(value, VcovInfo)), None)
+    inference = statistic_labels(vcov, place.request)
+    for key in marked(record, Role.SILENT):
+        if is_records(parts.get(key)) and is_a(parts[key][0], Row):
+            yield from _records(parts.pop(key), place.at(key), inference, legend=True)
+    notes = [key for key, value in parts.items() if is_records(value) and is_a(value[0], Note)]
+    names = [key for key in parts if key in marked(record, Role.FACTS) or is_scalar(parts[key])]
+    own = {key: parts.pop(key) for key in sorted(names, key=lambda key: is_a(parts[key], VcovInfo))}
+    # Normal inference has no degrees of freedom to show.
+    if facts := {key: value for key, value in _flat(own) if value != math.inf or key in own}:
         yield place.section("facts", [Series("term", "", list(facts)), Series("value", "", list(facts.values()))])
-    notes = parts.pop("notes", None)
-    yield from _vectors({key: parts.pop(key) for key in list(parts) if _is_vector(parts[key])}, place)
-    for key in sorted(parts, key="fit".__ne__):
-        yield from _part(parts[key], place.at(key), record, inference if key == "margins" else {})
-    if notes:
-        codes, messages = ([note[key] for note in notes] for key in ("code", "message"))
-        yield place.at("notes").section("notes", [Series("term", "", codes), Series("value", "", messages)])
+    vectors = [key for key in parts if is_vector(parts[key])]
+    yield from _vectors(record, vectors, place)
+    # The statistics of fit come before the longer parts.
+    for key in sorted((key for key in parts if key not in (*vectors, *notes)), key="fit".__ne__):
+        yield from _part(record, key, place.at(key), inference)
+    for key in notes:
+        codes, messages = ([note[field] for note in parts[key]] for field in ("code", "message"))
+        yield place.at(key).section("notes", [Series("term", "", codes), Series("value", "", messages)])
 
 
-def _part(value: Any, place: _Place, parent: Document, labels: Mapping[str, str]) -> Iterator[Section]:
+def _part(record: Fields, key: str, place: _Place, inference: Mapping[str, str]) -> Iterator[Section]:
     check_deadline()
-    if is_test(value):
-        yield _tests({place.path[-1]: value}, place)
-    elif is_row(value):
-        yield from _records([value], place, labels)
+    value = record[key]
+    if is_a(value, Test):
+        yield _tests({key: value}, place)
+    elif is_a(value, Row):
+        yield from _records([value], place, {})
     elif isinstance(value, Mapping):
-        if all(map(is_test, value.values())):
+        if all(is_a(item, Test) for item in value.values()):
             yield _tests(value, place)
         else:
             yield from _record(value, place)
-    elif _is_records(value):
-        yield from _records(value, place, labels)
+    elif is_records(value):
+        yield from _records(value, place, inference if is_a(value[0], Margin) else {})
     else:
-        yield _matrix(value, place, parent)
+        down, across = matrix_names(record, key)
+        columns = [Series("value", name, cells) for name, cells in zip(across, zip(*value, strict=True), strict=True)]
+        yield place.section("matrix", [Series("term", "", down), *columns])
 
 
-def _records(records: Sequence[Document], place: _Place, labels: Mapping[str, str]) -> Iterator[Section]:
+def _records(
+    records: Sequence[Fields], place: _Place, labels: Mapping[str, str], legend: bool = False
+) -> Iterator[Section]:
     """One table of the flat fields, one of all the tests, and then what else each record holds."""
-    first = next(iter(records[0]), "")
-    named = isinstance(records[0].get(first), str) or first in ("level", "step", "row", "lag")
-    names = [record.get(first) for record in records] if named else range(1, len(records) + 1)
+    # A plain mapping has no keys to declare, and is named by its first field.
+    named = bool(marked(records[0], Role.KEY)) or not isinstance(records[0], Document)
     rows: list[dict[str, Cell]] = []
-    tests: dict[str, Document] = {}
-    nested: list[tuple[object, Document]] = []
-    for name, record in zip(names, records, strict=True):
-        deep = {key: value for key, value in record.items() if not _is_flat(value)}
-        rows.append(dict(_flat({key: value for key, value in record.items() if key not in deep})))
-        tests |= {f"{name}: {key}": deep.pop(key) for key in list(deep) if is_test(deep[key])}
-        nested += [(name, deep)] if deep else []
+    tests: dict[str, Fields] = {}
+    nested: list[tuple[str, Fields, list[str]]] = []
+    for number, record in enumerate(records, 1):
+        flat = [key for key, value in record.items() if _is_flat(value)]
+        rows.append(dict(_flat({key: record[key] for key in flat})))
+        if len(flat) < len(record):
+            name, own = name_of(record) or str(number), [key for key in record if is_a(record[key], Test)]
+            tests |= {f"{name}: {key}": record[key] for key in own}
+            nested.append((name, record, [*flat, *own]))
     keys = list(dict.fromkeys(key for row in rows for key in row))
     labels = {**interval_labels(place.request), **labels}
     columns = [Series(key, labels.get(key, label_of(key)), [row.get(key) for row in rows]) for key in keys]
-    if not named:
-        columns.insert(0, Series("row", "row", names))
     footer = []
     if "p_value" in keys and "std_error" in keys:
         marks = [_MARKS[stars(record.get("p_value"), _LEVELS)] for record in records]
-        columns.insert(keys.index("p_value") + 1 + (not named), Series("", "", marks))
-        footer = [_LEGEND] if any(marks) and place.path[-1] == "coefficients" else []
+        columns.insert(keys.index("p_value") + 1, Series("", "", marks))
+        footer = [_LEGEND] if any(marks) and legend else []
+    if not named:
+        columns.insert(0, Series("row", "row", range(1, len(records) + 1)))
     if len(columns) > 1:
         yield place.section("table", columns, footer)
     if tests:
         yield _tests(tests, place.at("tests"))
-    for owner, inner in nested:
-        yield from _record(inner, place.at(owner))
+    for name, record, shown in nested:
+        yield from _record(record, place.at(name), skipped=shown)
 
 
-def _tests(tests: Mapping[str, Document], place: _Place) -> Section:
+def _tests(tests: Mapping[str, Fields], place: _Place) -> Section:
     rows = [
         dict(_flat({**test, "df": ", ".join(f"{df:.10g}" for df in test.get("df", ()) if df is not None)}))
         for test in tests.values()
@@ -143,30 +155,14 @@ def _tests(tests: Mapping[str, Document], place: _Place) -> Section:
     return place.section("table", [Series("term", "", list(tests)), *columns])
 
 
-def _vectors(vectors: Mapping[str, Sequence[Cell]], place: _Place) -> Iterator[Section]:
-    """Lists that run along the same index stand side by side. One with no index of its own joins one as long."""
-    groups: dict[tuple[str, int, int], list[str]] = {}
-    known = {len(cells): index for key, cells in vectors.items() if (index := vector_index(key, place.method))}
-    for key, cells in vectors.items():
-        index = vector_index(key, place.method) or known.get(len(cells), ("position", 1))
-        groups.setdefault((*index, len(cells)), []).append(key)
-    for (axis, start, length), keys in groups.items():
-        columns = [Series(key, label_of(key), vectors[key]) for key in keys]
-        yield place.at(keys[0]).section("table", [Series(axis, axis, range(start, start + length)), *columns])
+def _vectors(record: Fields, names: Sequence[str], place: _Place) -> Iterator[Section]:
+    for axis, keys in vector_groups(record, names):
+        positions = range(axis.first, axis.first + len(record[keys[0]]))
+        columns = [Series(key, label_of(key), record[key]) for key in keys]
+        yield place.at(keys[0]).section("table", [Series(axis.name, axis.name, positions), *columns])
 
 
-def _matrix(rows: Sequence[Sequence[Cell]], place: _Place, parent: Document) -> Section:
-    width = len(rows[0])
-    known = [row["term"] for row in parent.get("coefficients", ())] or parent.get("variables") or ()
-    if len(known) == len(rows) == width and _is_vector(known):
-        down = across = list(map(str, known))
-    else:
-        down, across = ([str(position + 1) for position in range(count)] for count in (len(rows), width))
-    columns = [Series("value", name, cells) for name, cells in zip(across, zip(*rows, strict=True), strict=True)]
-    return place.section("matrix", [Series("term", "", down), *columns])
-
-
-def _flat(record: Document, prefix: str = "") -> Iterator[tuple[str, Cell]]:
+def _flat(record: Fields, prefix: str = "") -> Iterator[tuple[str, Cell]]:
     for key, value in record.items():
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
@@ -174,20 +170,8 @@ def _flat(record: Document, prefix: str = "") -> Iterator[tuple[str, Cell]]:
             yield f"{prefix}{key}", ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
-def _is_scalar(value: Any) -> bool:
-    return not isinstance(value, list | dict)
-
-
 def _is_flat(value: Any) -> bool:
     """Whether a field of a record can stand in that record's row."""
     if isinstance(value, dict):
-        return not is_row(value) and all(map(_is_scalar, value.values()))
+        return not is_a(value, Row) and all(map(is_scalar, value.values()))
     return not isinstance(value, list) or all(isinstance(item, str) for item in value)
-
-
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, list) and _is_scalar(value[0])
-
-
-def _is_records(value: Any) -> bool:
-    return isinstance(value, list) and isinstance(value[0], Mapping)

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from estimators.core.display.grid import Figure, Grid, Series, shown, shown_cell, visible
 from estimators.core.display.labels import label_of
-from estimators.core.display.sections import Document, Section, report_of
+from estimators.core.display.sections import Fields, Section, report_of
 
 _WIDTH = 100
 # One long name must not pad every row of a long table.
 _WIDEST_PADDING = 200
 
 
-def result_text(document: Document, request: Document | None = None) -> str:
+def result_text(document: Fields, request: Fields | None = None) -> str:
     report = report_of(document, request)
     blocks = [visible(report.title), *map(_section, report.sections)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -16,6 +16,7 @@ from estimators.core.inference.few_clusters import few_cluster_notes, few_treate
 from estimators.core.inference.hac import bartlett_root, default_lags
 from estimators.core.inference.jackknife import jackknife_changes
 from estimators.core.inference.scores import Scores
+from estimators.core.records import VcovInfo
 from estimators.core.spec import CLUSTERED, KERNELS, InferenceSpec, Vcov
 from estimators.data.column import Column
 from estimators.data.groups import Groups, combine
@@ -25,16 +26,6 @@ from estimators.notes import Note, counted
 from estimators.runtime.threads import parallel_map, row_chunks
 
 _FULL_LEVERAGE = 1 - 1e-9
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class VcovInfo:
-    """Which covariance was used. `df` is that of the t distribution, and null where inference is normal."""
-
-    type: str
-    df: float
-    clusters: dict[str, int] | None = None
-    lags: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +137,6 @@ def _heteroskedastic(scores: Scores, design: Design, kind: Vcov) -> _Meat:
     scale = scores.weighted(np.sqrt(weights) if weights is not None and design.weight_type == "frequency" else weights)
     factor, blind, notes = _row_factor(scores, nobs) if kind in ("robust", "HC1") else 1.0, None, []
     if kind in ("HC2", "HC3"):
-        _require_least_squares(scores, kind)
         if len(design.effects) > 1:
             raise InvalidRequest(
                 f"{kind} needs exact leverage, which more than one absorbed effect rules out. "
@@ -195,7 +185,6 @@ def _clustered(scores: Scores, design: Design) -> _Meat:
 
 
 def _jackknife(scores: Scores, design: Design) -> _Meat:
-    _require_least_squares(scores, "cluster_jackknife")
     if len(design.clusters) > 1:
         raise InvalidRequest("vcov 'cluster_jackknife' takes one cluster. Name one.", field="cluster")
     if design.exogenous == design.regressors and not loose_effects(design.effects, design.clusters):
@@ -265,8 +254,3 @@ def _check_pairs(lags: int, keys: Ints, order: Ints) -> None:
             "pair. If each observed period follows the one before, set frequency to 'consecutive'; or raise hac_lags.",
             field="time",
         )
-
-
-def _require_least_squares(scores: Scores, kind: str) -> None:
-    if not scores.least_squares:
-        raise InvalidRequest(f"vcov '{kind}' is for least-squares models. Use 'robust' or 'cluster'.", field="vcov")

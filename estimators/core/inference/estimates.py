@@ -23,7 +23,8 @@ class Estimates:
 
     The covariance is kept as `root` (..., k, r), with root @ root' the covariance: functions of ill-conditioned
     coefficients then lose half as many digits. `reference` is such a root of the classical covariance, against which a
-    variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error.
+    variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error. Zero
+    is a boundary for the `positive` ones, so they have no test of it, and their intervals come from the log scale.
     """
 
     names: Sequence[str]
@@ -32,6 +33,7 @@ class Estimates:
     df: float = math.inf
     reference: Floats | None = None
     blind: Floats | None = None
+    positive: tuple[str, ...] = ()
 
     @lazy
     def std_errors(self) -> Floats:
@@ -58,8 +60,8 @@ class Estimates:
         if dropped.any():
             values = np.where(((jacobian != 0) & dropped[..., None, :]).any(axis=-1), np.nan, values)
         with np.errstate(invalid="ignore", over="ignore"):
-            roots = [None if root is None else jacobian @ root for root in (self.reference, self.blind)]
-            return Estimates(names, values, jacobian @ self.root, self.df, *roots)
+            reference, blind = (None if root is None else jacobian @ root for root in (self.reference, self.blind))
+            return Estimates(names, values, jacobian @ self.root, self.df, reference, blind)
 
     def combined(self, names: Sequence[str], weights: Floats) -> "Estimates":
         """Linear combinations, with `weights` (..., q, k)."""
@@ -71,9 +73,12 @@ class Estimates:
 
     def select(self, positions: Sequence[int]) -> "Estimates":
         index = np.array(positions, dtype=np.int64)
-        roots = [None if root is None else root.take(index, axis=-2) for root in (self.reference, self.blind)]
+        reference, blind = (
+            None if root is None else root.take(index, axis=-2) for root in (self.reference, self.blind)
+        )
         names = [self.names[position] for position in positions]
-        return Estimates(names, self.values.take(index, axis=-1), self.root.take(index, axis=-2), self.df, *roots)
+        values, root = self.values.take(index, axis=-1), self.root.take(index, axis=-2)
+        return Estimates(names, values, root, self.df, reference, blind, self.positive)
 
     def estimated(self, positions: Sequence[int]) -> list[int]:
         """Those of the positions whose columns were not dropped."""
@@ -84,6 +89,12 @@ class Estimates:
         """Intervals are two-sided whatever the alternative."""
         errors = self.std_errors
         statistic, half = self.values / errors, critical_value(level, self.df) * errors
+        low, high = self.values - half, self.values + half
+        for place in (place for place, name in enumerate(self.names) if name in self.positive) if self.positive else ():
+            with np.errstate(over="ignore"):
+                ratio = np.exp(half[..., place] / self.values[..., place])
+            statistic[..., place] = np.nan
+            low[..., place], high[..., place] = self.values[..., place] / ratio, self.values[..., place] * ratio
         return Listing(
             Row,
             term=self.names,
@@ -91,8 +102,8 @@ class Estimates:
             std_error=errors,
             statistic=statistic,
             p_value=t_probability(statistic, self.df, alternative),
-            conf_low=self.values - half,
-            conf_high=self.values + half,
+            conf_low=low,
+            conf_high=high,
         )
 
     def wald_statistic(self) -> Floats:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.inference.estimates import Estimates
-from estimators.core.records import Alternative, Number, Test
+from estimators.core.records import Alternative, Key, Number, Test
 from estimators.data.column import Column
 from estimators.data.dialects import name_advice
 from estimators.data.table import Table
@@ -44,7 +44,7 @@ _NAME_CHARACTER = re.compile(r"[\w.]")
 class Hypothesis:
     """One restriction also has an estimate, which is its left side minus its right, and that estimate's own test."""
 
-    hypothesis: str
+    hypothesis: Key[str]
     estimate: Number | None = None
     std_error: Number | None = None
     statistic: Number | None = None
@@ -112,12 +112,21 @@ def wald_tests(
     families: Mapping[str, Sequence[str]] | None = None,
     level: float = 0.95,
     alternative: Alternative = "two_sided",
+    degrees: Sequence[float] | None = None,
 ) -> tuple[tuple[Hypothesis, ...] | None, tuple[Note, ...]]:
-    """Each hypothesis tested, or None if there are none; and a note for each that cannot be."""
+    """Each hypothesis tested, or None if there are none; and a note for each that cannot be.
+
+    Where the estimates differ in their `degrees` of freedom, a hypothesis takes the fewest among those that it names.
+    """
     results, notes = [], []
     for index, text in enumerate(as_names(hypotheses)):
         with blame(f"hypotheses.{index}"):
-            restricted = parse_hypothesis(text, estimates, families or {}).estimates(estimates)
+            restrictions = parse_hypothesis(text, estimates, families or {})
+            restricted = restrictions.estimates(estimates)
+        if degrees is not None:
+            named = {name for node in restrictions.expressions for name in names_in(node)}
+            fewest = min(df for name, df in zip(estimates.names, degrees, strict=True) if name in named)
+            restricted = replace(restricted, df=fewest)
         wald = restricted.wald(text)
         columns = restricted.rows(level, alternative).columns if len(restricted.names) == 1 else {}
         row = {name: column[..., 0][()] for name, column in columns.items() if name != "term"}

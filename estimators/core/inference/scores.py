@@ -18,7 +18,7 @@ class Scores:
     the view's l columns to those r directions; with the view holding the scores themselves, it equals `basis`.
     `multipliers` (..., n) are residuals, or None for ones. The classical covariance is the bread times `sigma` squared,
     which is NaN after a perfect fit. `parameters` counts absorbed effects too. A `linear` model uses t and the linear
-    small-sample factors; only `least_squares` has leverage and a jackknife. `refit` gives the jackknife's changes
+    small-sample factors. `refit` gives the jackknife's changes
     where the scores alone cannot. `outcome_unit` is the size of an outcome whose units the information grows with.
     """
 
@@ -30,7 +30,6 @@ class Scores:
     sigma: Number = 1.0
     outcome_unit: Number = 1.0
     linear: bool = False
-    least_squares: bool = False
     refit: Callable[[], tuple[Floats, Floats | None]] | None = None
 
     def weighted(self, weights: Floats | None) -> Floats:

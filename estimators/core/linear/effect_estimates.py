@@ -1,5 +1,7 @@
 """The absorbed effects themselves, as the regression on dummies would give them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -9,45 +11,52 @@ from estimators.core.algebra.effects import components
 from estimators.core.algebra.schur import DENSE_LEVELS, Matrix
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit
-from estimators.core.records import Listing
-from estimators.core.report.results import EffectLevel
-from estimators.errors import InvalidRequest, Unbatchable
+from estimators.core.records import Listing, Number
+from estimators.core.report.fit import EffectLevel
+from estimators.errors import Unbatchable
 from estimators.notes import Note
 from estimators.runtime.threads import parallel_map
 
 
 def level_values(fit: LinearFit) -> list[Floats]:
     """Each effect's levels, (..., G), up to constants that cancel in their sum."""
-    assert fit.absorbed is not None
+    if fit.absorbed is None:
+        return []
     slopes, count = fit.solution.coefficients[..., None, :], fit.design.regressors
     return [levels[..., -1, :] - (slopes @ levels[..., :count, :])[..., 0, :] for levels in fit.absorbed.levels]
 
 
-def recover_effects(fit: LinearFit) -> tuple[dict[str, Listing[EffectLevel]], list[Note]]:
+def linear_effects(fit: LinearFit) -> tuple[dict[str, Listing[EffectLevel]], list[Note]]:
+    assert fit.absorber is not None and fit.absorbed is not None
+    parts = [levels[..., : fit.design.regressors, :] for levels in fit.absorbed.levels]
+    return effect_levels(fit.absorber, level_values(fit), parts, fit.solution.basis, fit.scores(residuals=False).sigma)
+
+
+def effect_levels(
+    absorber: Absorber, levels: Sequence[Floats], parts: Sequence[Floats], basis: Floats, sigma: Number
+) -> tuple[dict[str, Listing[EffectLevel]], list[Note]]:
     """The first effect holds the intercepts, and each later one is zero at its first level.
 
     Where rows connect the first two effects into several sets, the second is zero at its first level in each.
+    Each effect has its `levels` (..., G), and the `parts` (..., k, G) of the other parameters' columns that it absorbs.
+    `basis` (..., k, r) times `sigma` is a root of those parameters' covariance.
     """
-    if fit.absorber is None or fit.absorbed is None:
-        raise InvalidRequest("include 'effects' needs absorbed effects. Name them after '|'.", field="include")
-    groups, count = fit.design.effects, fit.design.regressors
-    values = np.concatenate(level_values(fit), axis=-1)
-    means = np.concatenate([levels[..., :count, :] for levels in fit.absorbed.levels], axis=-1).swapaxes(-1, -2)
-    own, notes = 1 / fit.absorber.sizes, list[Note]()
+    groups = absorber.effects.groups
+    values, means = np.concatenate(levels, axis=-1), np.concatenate(parts, axis=-1).swapaxes(-1, -2)
+    own, notes = 1 / absorber.sizes, list[Note]()
     if len(groups) > 1:
         if values.ndim > 1:
             raise Unbatchable
-        contrasts = _contrasts(fit.absorber)
+        contrasts = _contrasts(absorber)
         values, means = contrasts @ values, contrasts @ means
-        own, notes = _own_variances(fit.absorber, contrasts)
-    sigma = np.asarray(fit.scores(residuals=False).sigma)[..., None]
-    errors = sigma * np.sqrt(own + row_norms(means @ fit.solution.basis) ** 2)
+        own, notes = _own_variances(absorber, contrasts)
+    errors = np.asarray(sigma)[..., None] * np.sqrt(own + row_norms(means @ basis) ** 2)
     errors[errors == 0] = np.nan
     cuts = np.cumsum([effect.count for effect in groups])[:-1]
-    parts = zip(groups, np.split(values, cuts, axis=-1), np.split(errors, cuts, axis=-1), strict=True)
+    tables = zip(groups, np.split(values, cuts, axis=-1), np.split(errors, cuts, axis=-1), strict=True)
     return {
         effect.name: Listing(EffectLevel, level=effect.levels, estimate=estimate, std_error=error)
-        for effect, estimate, error in parts
+        for effect, estimate, error in tables
     }, notes
 
 

@@ -1,6 +1,7 @@
 """Fitting a linear design: absorb the effects, solve (with instruments if it has any), and form the scores."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class LinearFit:
     parameters: int
     absorber: Absorber | None
     absorbed: Absorbed | None
+    # Whether solving its design anew gives the same estimator, as the jackknife needs.
+    refittable: bool = True
 
     @property
     def df_residual(self) -> int:
@@ -53,8 +56,7 @@ class LinearFit:
             parameters=self.parameters,
             sigma=np.where(solution.perfect, np.nan, self.sigma),
             linear=True,
-            least_squares=True,
-            refit=lambda: refitted_changes(self.design, solution, _solve),
+            refit=partial(refitted_changes, self.design, solution, _solve) if self.refittable else None,
         )
 
     def infer(self, kind: Vcov, lags: int | None = None) -> Inference:

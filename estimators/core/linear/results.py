@@ -1,34 +1,36 @@
-"""The result of a linear model, with everything that its shared options ask for."""
+"""A linear fit as a `Fit`, and the options and statistics that linear models share."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from estimators.arrays import Floats
-from estimators.core.inference.covariance import Inference, choose_vcov
-from estimators.core.linear.effect_estimates import level_values, recover_effects
+from estimators.core.inference.covariance import choose_vcov
+from estimators.core.linear.effect_estimates import level_values, linear_effects
 from estimators.core.linear.fit import LinearFit
-from estimators.core.linear.wild_bootstrap import BootstrapInfo, wild_bootstrap
-from estimators.core.records import Listing, Number, Row, extended
-from estimators.core.report.margins import margins
-from estimators.core.report.prediction import Absorbing, linear_index
-from estimators.core.report.results import ModelResult, Prediction, model_result
-from estimators.core.spec import Bootstrap, MarginSpec, Vcov
-from estimators.data.table import Table
-from estimators.errors import InvalidFormula, blame
-from estimators.formula.sample import variable
-from estimators.formula.syntax import names_in
-from estimators.formula.terms import Formula, parse_formula
+from estimators.core.linear.wild_bootstrap import wild_bootstrap
+from estimators.core.records import Facts, Number
+from estimators.core.report.fit import BootstrapInfo, Fit, PerRow, index_rows
+from estimators.core.report.responses import Mean
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import EVERY_VCOV, ROW_PARTS, Bootstrap, InferenceSpec, MarginSpec, Vcov
+from estimators.formula.design import Design
 from estimators.notes import Note
-
-LINEAR_PARTS = ("covariance", "residuals", "fitted", "effects")
 
 
 @dataclass(frozen=True, kw_only=True)
 class LinearSpec(MarginSpec):
     """The options of every linear model."""
 
+    parts: ClassVar[Collection[str]] = (*ROW_PARTS, "effects")
+
     bootstrap: Bootstrap | None = None
+
+    @property
+    def covariances(self) -> Collection[str]:
+        return EVERY_VCOV
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,63 +50,41 @@ class LinearResult(ModelResult):
     """A fitted linear model. `absorbed` counts the levels of each absorbed effect."""
 
     fit: LinearStatistics
-    absorbed: dict[str, int] | None = None
+    absorbed: Facts[dict[str, int]] | None = None
     bootstrap: BootstrapInfo | None = None
 
 
-def model_formula(text: str, table: Table | None, *, effects: bool = True, instruments: bool = False) -> Formula:
-    """Parse a formula, and refuse the parts that the model does not implement."""
-    formula = parse_formula(text, table)
-    if formula.endogenous and not instruments:
-        message = "This method takes no instruments. Remove the part 'endogenous ~ instruments', or use regression/iv."
-        raise InvalidFormula(message, field="formula")
-    if formula.effects and not effects:
-        raise InvalidFormula("This method absorbs no effects. Enter them as terms with C().", field="formula")
-    return formula
-
-
-def linear_result(
-    method: str, fit: LinearFit, spec: LinearSpec, default: Vcov = "classical", inference: Inference | None = None
-) -> LinearResult:
-    """`default` is the model's own default covariance. A model with scores of its own passes its `inference`."""
-    design, include = fit.design, spec.included(LINEAR_PARTS)
-    inference = inference or fit.infer(choose_vcov(spec, design, default), spec.hac_lags)
-    notes = fit.notes
-    if not (design.formula.intercept or design.effects):
+def linear_model(method: str, fit: LinearFit, spec: InferenceSpec, default: Vcov = "classical") -> Fit:
+    """`default` is the model's own default covariance."""
+    design, notes, bootstrap = fit.design, fit.notes, None
+    inference = fit.infer(choose_vcov(spec, design, default), spec.hac_lags)
+    if not (design.formula.intercept or design.constant or design.effects):
         notes.append(Note("uncentred_r_squared", "Without an intercept, R-squared is measured around zero."))
-    result = model_result(
-        method,
-        inference,
-        spec,
+    if isinstance(spec, LinearSpec) and spec.bootstrap is not None:
+        bootstrap = wild_bootstrap(fit, inference.estimates, spec.bootstrap, spec.level, spec.alternative)
+    plain = inference.info.type == "classical" and design.exogenous == design.regressors
+    return Fit(
+        method=method,
+        design=design,
+        inference=inference,
         nobs=design.nobs,
         df_residual=fit.df_residual,
-        slopes=design.slopes,
-        families=design.encoding.families if spec.hypotheses else None,
         notes=notes,
-    )
-    predictions, prediction_notes = _predictions(fit, inference, spec) if spec.predict is not None else (None, [])
-    effects, effect_notes = recover_effects(fit) if "effects" in include else (None, [])
-    margin_rows, margin_notes = margins(design, result.estimates, spec)
-    coefficients, bootstrap, bootstrap_notes = result.coefficients, None, list[Note]()
-    if spec.bootstrap is not None:
-        entries, bootstrap, bootstrap_notes = wild_bootstrap(
-            fit, result.estimates, spec.bootstrap, spec.level, spec.alternative
-        )
-        coefficients = Listing(Row, **coefficients.columns, bootstrap=entries)
-    return extended(
-        result,
-        LinearResult,
-        coefficients=coefficients,
+        slopes=design.slopes,
+        per_row=lambda: PerRow(design.y - fit.solution.residuals, fit.solution.residuals),
         bootstrap=bootstrap,
-        margins=margin_rows,
-        fit=linear_statistics(fit),
-        absorbed={effect.name: effect.count for effect in design.effects} or None,
-        predictions=predictions,
-        residuals=design.sample.spread(fit.solution.residuals) if "residuals" in include else None,
-        fitted=design.sample.spread(design.y - fit.solution.residuals) if "fitted" in include else None,
-        effects=effects,
-        notes=(*result.notes, *prediction_notes, *effect_notes, *margin_notes, *bootstrap_notes),
+        mean=Mean(design.encoding),
+        aliases=fit.solution.aliases,
+        variance=fit.sigma**2 if plain else None,
+        effect_values=partial(level_values, fit),
+        effect_levels=partial(linear_effects, fit),
     )
+
+
+def transformed_model(method: str, fit: LinearFit, design: Design, spec: LinearSpec) -> Fit:
+    """For least squares on a transform of `design`. Inference is the transformed rows', and x'b the original ones'."""
+    model = linear_model(method, fit, spec)
+    return replace(model, design=design, per_row=partial(index_rows, design, model.estimates), variance=None)
 
 
 def linear_statistics(fit: LinearFit) -> LinearStatistics:
@@ -129,30 +109,12 @@ def linear_statistics(fit: LinearFit) -> LinearStatistics:
     )
 
 
-def _predictions(fit: LinearFit, inference: Inference, spec: LinearSpec) -> tuple[Listing[Prediction], list[Note]]:
-    design, absorbing = fit.design, None
-    if fit.absorbed is not None:
-        absorbing = Absorbing(
-            level_values(fit), [levels[..., : design.regressors, :] for levels in fit.absorbed.levels]
-        )
-    assert spec.predict is not None
-    index = linear_index(design, inference.estimates, fit.solution.aliases, spec.predict, absorbing)
-    columns: dict[str, Floats] = {"estimate": index.values, "std_error": index.errors}
-    columns["conf_low"], columns["conf_high"] = index.bounds(spec.level)
-    notes = list(index.notes)
-    if inference.info.type == "classical" and design.exogenous == design.regressors:
-        variance = np.asarray(fit.sigma)[..., None] ** 2
-        if design.weights is not None and design.weight_type == "analytic":
-            # A new observation's variance depends on its own weight.
-            node = None if spec.weights is None else variable(design.sample.table, spec.weights)
-            if node is not None and all(name in index.sample.table for name in names_in(node)):
-                with blame("predict"):
-                    weights = index.sample.column(node).numbers(spec.weights or "")
-                variance = variance / np.where(weights > 0, weights, np.nan)
-            else:
-                variance = variance * np.nan
-                message = "Intervals for a new observation are null: they need its weight, as a column of predict."
-                notes.append(Note("prediction_errors_omitted", message))
-        spread = np.sqrt(index.errors**2 + variance)
-        columns["prediction_low"], columns["prediction_high"] = index.bounds(spec.level, spread)
-    return index.listing(**columns), notes
+def transformed_statistics(fit: LinearFit, design: Design) -> LinearStatistics:
+    """Where the intercept's column is no longer ones, R-squared is against the fit on it alone (Buse, 1973)."""
+    statistics = linear_statistics(fit)
+    if fit.design.constant or not design.constant:
+        return statistics
+    null = fit.factored.solve([0])
+    unexplained = statistics.ssr / np.where(null.perfect, np.nan, null.ssr)
+    adjusted = 1 - unexplained * (fit.design.nobs - 1) / fit.df_residual
+    return replace(statistics, r_squared=1 - unexplained, adj_r_squared=adjusted)

@@ -18,6 +18,7 @@ from estimators.core.algebra.schur import Matrix
 from estimators.core.inference.estimates import Estimates
 from estimators.core.linear.fit import LinearFit
 from estimators.core.records import Alternative, BootstrapInference
+from estimators.core.report.fit import BootstrapInfo, Bootstrapped
 from estimators.core.spec import Bootstrap, check_choice
 from estimators.data.groups import Groups
 from estimators.errors import InvalidRequest, LimitExceeded, UnknownColumn, listing, suggestion
@@ -31,16 +32,6 @@ _WEIGHTS = {"rademacher": np.array([1.0, -1.0]), "webb": np.sqrt([0.5, 1, 1.5] *
 _SIDES = {"two_sided": 0, "greater": 1, "less": -1}
 _MOST_CROSSED_CLUSTERS = 2_000
 _BLOCK_CELLS = 250_000
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BootstrapInfo:
-    """How the bootstrap ran. `enumerated` says that every sign pattern was used once, so the seed played no part."""
-
-    draws: int
-    seed: int
-    weights: str
-    enumerated: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +62,7 @@ def wild_bootstrap(
     level: float,
     alternative: Alternative,
     combinations: Floats | None = None,
-) -> tuple[list[BootstrapInference | None], BootstrapInfo, list[Note]]:
+) -> Bootstrapped:
     """An entry for each of the estimates, None where it was not asked for. A draw that ties counts as extreme.
 
     The estimates are the fit's coefficients, or the `combinations` (q, k) of them.
@@ -102,7 +93,7 @@ def wild_bootstrap(
         entries[position] = BootstrapInference(p_value=p_value, conf_low=low, conf_high=high)
         unbounded += [estimates.names[position]] * (not np.isfinite(high - low))
     message = f"The bootstrap interval of {listing(unbounded)} is unbounded. With so few clusters, try weights 'webb'."
-    return entries, info, [Note("unbounded_interval", message)] if unbounded else []
+    return Bootstrapped(entries, info, [Note("unbounded_interval", message)] if unbounded else [])
 
 
 def _plan(options: Bootstrap, clusters: int) -> BootstrapInfo:

@@ -62,9 +62,9 @@ def fit_binary(
 def _start(model: IndexModel, solution: Solution) -> Floats:
     """The first scoring step from the intercept alone is least squares, rescaled. For a rare outcome it overshoots."""
     share, view = np.asarray(model.total(model.outcome) / model.total_weight)[..., None], model.view
-    level, coefficients = model.family.inverse(share), solution.coefficients[..., solution.kept]
+    level, coefficients = model.family.link(share), solution.coefficients[..., solution.kept]
     coefficients[..., :1] += np.vecdot(coefficients, view.shaped(view.shift))[..., None] - share
-    start: Floats = coefficients / model.family.curve(level)[1] * (np.abs(share - 0.5) < 0.4)
+    start: Floats = coefficients / model.family.mean(level).slope * (np.abs(share - 0.5) < 0.4)
     start[..., :1] += level
     return start
 
@@ -89,7 +89,7 @@ def _refuse_separation(
 ) -> None:
     model, kept, x = fit.model, fit.solution.kept.tolist(), matrix[:-1]
     with np.errstate(all="ignore"):
-        scores = np.abs(model.family.terms(model.outcome, model.index(fit.maximum.parameters))[1])
+        scores = np.abs(model.family.terms(model.outcome, model.index(fit.maximum.parameters)).scores[0])
     pinned = scores * (1 if model.weights is None else np.minimum(model.weights / model.weights.mean(), 1)) > _PINNED
     aliases = np.eye(len(x))[:, kept]
     if pinned.any():

@@ -1,42 +1,50 @@
-"""Models whose mean is a function of a linear index: each is a small record of functions of the rows."""
+"""The likelihood of one row. A family is a few functions of its outcome and its indices."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats
+from estimators.core.report import responses
+from estimators.core.report.responses import ROOT_TWO_PI, Response, ResponseName
 
-Triple: TypeAlias = tuple[Floats, Floats, Floats]
-_ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _FAR = -6.0
+
+
+class RowTerms(NamedTuple):
+    """Each row's log-likelihood up to a constant, and its derivative in each of the m indices.
+
+    `curvature` is the negative Hessian in them, as a lower triangle: `curvature[a][b]` for b up to a.
+    """
+
+    values: Floats
+    scores: Sequence[Floats]
+    curvature: Sequence[Sequence[Floats]]
 
 
 @dataclass(frozen=True, slots=True)
 class Family:
-    """`curve(index)` gives the mean and its first two derivatives, and `inverse` takes a mean back to its index.
+    """`terms(outcome, *indices)` is the likelihood, and `response` names the mean.
 
-    `terms(outcome, index)` gives each row's log-likelihood less that of a perfect fit, its derivative in the index,
-    and the negative of its second derivative. `expected(index)` is the expectation of that last one.
+    With one index, `link` takes a mean back to it, and `expected(index)` is the expected curvature, if the LM test
+    is to use that. The likelihood of `counts` grows with the outcome's units, and its rounding with it.
     """
 
-    curve: Callable[[Floats], Triple]
-    inverse: Callable[[Floats], Floats]
-    terms: Callable[[Floats, Floats], Triple]
-    expected: Callable[[Floats], Floats]
+    terms: Callable[..., RowTerms]
+    response: ResponseName
+    link: Callable[[Floats], Floats]
+    expected: Callable[[Floats], Floats] | None = None
+    counts: bool = False
+
+    def mean(self, index: Floats) -> Response:
+        return responses.SINGLE[self.response](index)
 
 
-def _logistic_curve(index: Floats) -> Triple:
-    odds = np.exp(-np.abs(index))
-    larger = 1 / (1 + odds)
-    mean, density = larger * np.maximum(odds, index > 0), odds * larger * larger
-    return mean, density, density * (1 - 2 * mean)
-
-
-def _logit_terms(outcome: Floats, index: Floats) -> Triple:
+def _logit_terms(outcome: Floats, index: Floats) -> RowTerms:
     """In place, since allocating a batch's arrays costs more than the arithmetic."""
     side = 2 * outcome - 1
     signed, odds = side * index, np.copysign(index, -1.0)
@@ -48,58 +56,49 @@ def _logit_terms(outcome: Floats, index: Floats) -> Triple:
     np.add(odds, 1, out=work)
     side /= work
     odds /= np.square(work, out=work)
-    return signed, side, odds
+    return RowTerms(signed, [side], [[odds]])
 
 
-def _normal_curve(index: Floats) -> Triple:
-    density = np.exp(-0.5 * index * index) / _ROOT_TWO_PI
-    return special.ndtr(index), density, -index * density
-
-
-def _probit_terms(outcome: Floats, index: Floats) -> Triple:
+def _probit_terms(outcome: Floats, index: Floats) -> RowTerms:
     side = 2 * outcome - 1
     signed = side * index
     probability = special.ndtr(np.maximum(signed, _FAR))
-    values, mills = np.log(probability), np.exp(-0.5 * index * index) / (_ROOT_TWO_PI * probability)
+    values, mills = np.log(probability), np.exp(-0.5 * index * index) / (ROOT_TWO_PI * probability)
     curvature = mills * (mills + signed)
     if (far := signed < _FAR).any():
         # The tail as erfcx times an exponential keeps its digits and never underflows, but takes thrice as long.
         distance = -signed[far]
         scaled = 0.5 * special.erfcx(distance * math.sqrt(0.5))
-        ratio = 1 / (_ROOT_TWO_PI * scaled)
+        ratio = 1 / (ROOT_TWO_PI * scaled)
         values[far], mills[far] = np.log(scaled) - 0.5 * distance**2, ratio
         # Further still that difference cancels, and its series takes over.
         curvature[far] = np.where(distance > 1e3, 1 - distance**-2, ratio * (ratio - distance))
-    return values, side * mills, curvature
+    return RowTerms(values, [side * mills], [[curvature]])
 
 
 def _probit_expected(index: Floats) -> Floats:
     ones = np.ones_like(index)
-    return _probit_terms(ones, index)[1] * _probit_terms(ones, -index)[1]
+    return _probit_terms(ones, index).scores[0] * _probit_terms(ones, -index).scores[0]
 
 
-def _exponential_curve(index: Floats) -> Triple:
-    mean = np.exp(index)
-    return mean, mean, mean
-
-
-def _poisson_terms(outcome: Floats, index: Floats) -> Triple:
+def _poisson_terms(outcome: Floats, index: Floats) -> RowTerms:
+    """Less the likelihood of a perfect fit."""
     mean = np.exp(index)
     residual = outcome - mean
-    return outcome * (index - np.log(outcome + (outcome == 0))) + residual, residual, mean
+    return RowTerms(outcome * (index - np.log(outcome + (outcome == 0))) + residual, [residual], [[mean]])
 
 
-LOGIT = Family(_logistic_curve, special.logit, _logit_terms, lambda index: _logistic_curve(index)[1])
-PROBIT = Family(_normal_curve, special.ndtri, _probit_terms, _probit_expected)
-POISSON = Family(_exponential_curve, np.log, _poisson_terms, np.exp)
+LOGIT = Family(_logit_terms, "logistic", special.logit)
+PROBIT = Family(_probit_terms, "normal", special.ndtri, _probit_expected)
+POISSON = Family(_poisson_terms, "exponential", np.log, counts=True)
 
 
 def squared_error(family: Family) -> Family:
     """The same mean, fitted by least squares, with the curvature of Gauss and Newton."""
 
-    def terms(outcome: Floats, index: Floats) -> Triple:
-        mean, slope, _ = family.curve(index)
-        residual = outcome - mean
-        return -0.5 * residual * residual, residual * slope, slope * slope
+    def terms(outcome: Floats, index: Floats) -> RowTerms:
+        found = family.mean(index)
+        residual = outcome - found.mean
+        return RowTerms(-0.5 * residual * residual, [residual * found.slope], [[found.slope**2]])
 
-    return Family(family.curve, family.inverse, terms, lambda index: family.curve(index)[1] ** 2)
+    return Family(terms, family.response, family.link)

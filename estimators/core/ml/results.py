@@ -1,32 +1,23 @@
-"""The result of an index model, with everything that its shared options ask for."""
+"""An index model as a `Fit`, and the statistics that such models share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from estimators.core.inference.covariance import Inference, infer
-from estimators.core.inference.estimates import Estimates
-from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.inference.covariance import infer
+from estimators.core.inference.lr_lm import Bounds, Likelihood, LikelihoodStatistics, criteria
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import rank_notes
+from estimators.core.ml.absorbed import AbsorbedModel
 from estimators.core.ml.index_model import IndexFit
-from estimators.core.ml.lr_lm import (
-    Likelihood,
-    LikelihoodStatistics,
-    likelihood_obstacle,
-    three_tests,
-    weight_notes,
-)
-from estimators.core.records import Listing, Number, extended
-from estimators.core.report.margins import Curve, margins
-from estimators.core.report.prediction import Absorbing, linear_index
-from estimators.core.report.results import ModelResult, Prediction, model_result
-from estimators.core.spec import InferenceSpec, MarginSpec, Vcov
-from estimators.errors import blame
+from estimators.core.records import Number
+from estimators.core.report.fit import Fit, PerRow
+from estimators.core.report.responses import Mean
+from estimators.core.spec import InferenceSpec, Vcov
 from estimators.formula.design import Design
-from estimators.formula.syntax import as_names
-from estimators.notes import Note
+from estimators.formula.encoding import check_distinct
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,88 +28,71 @@ class DiscreteStatistics(LikelihoodStatistics):
     pseudo_r_squared: Number
 
 
-def index_inference(design: Design, fit: IndexFit, scores: Scores, kind: Vcov, spec: InferenceSpec) -> Inference:
-    values = np.where(fit.mapping.any(axis=-1), fit.coefficients, np.nan)
-    return infer(design.terms, values, scores, design, kind, spec.hac_lags)
+def discrete_statistics(fit: Fit, value: Number, null: Number) -> dict[str, Number]:
+    """The fields of `DiscreteStatistics`, from the two log-likelihoods."""
+    shared = criteria(value, fit.nobs - fit.df_residual, fit.nobs)
+    return shared | {"null_log_likelihood": null, "pseudo_r_squared": 1 - value / null}
 
 
-def likelihood_scores(fit: IndexFit, kind: Vcov, parameters: int) -> Scores:
-    """Classical errors need no scores, which saves a pass over the rows."""
-    model = fit.model
-    if kind == "classical":
-        return Scores(model.view, None, fit.whitener, fit.basis, parameters)
-    slopes = model.index(fit.parameters)
-
-    def differentiate(rows: slice) -> None:
-        slopes[..., rows] = model.family.terms(model.outcome[..., rows], slopes[..., rows])[1]
-
-    model.over_rows(differentiate)
-    return Scores(model.scored(fit.maximum.point), slopes, fit.whitener, fit.basis, parameters)
-
-
-def index_result(
+def likelihood_model(
     method: str,
     design: Design,
     fit: IndexFit,
-    inference: Inference,
-    spec: MarginSpec,
+    mean: Mean,
+    spec: InferenceSpec,
+    kind: Vcov,
     *,
-    parameters: int,
-    curve: Curve,
-    absorbing: Absorbing | None = None,
-) -> ModelResult:
-    """All that does not need a likelihood. `parameters` counts absorbed effects too."""
-    result = model_result(
-        method,
-        inference,
-        spec,
+    ancillary: Sequence[str] = (),
+    positive: str | None = None,
+    null: Callable[[], Number] | None = None,
+    sigma: Number | None = None,
+) -> Fit:
+    """`ancillary` names the parameters after the slopes, of which the last may be `positive`.
+
+    `null` gives the objective with all slopes zero, where a restricted fit is not needed for that. A fit by least
+    squares has its `sigma`, and no likelihood.
+    """
+    model, point, names = fit.model, fit.maximum.point, (*design.terms, *ancillary)
+    if ancillary:
+        check_distinct(names)
+    absorbed = model if isinstance(model, AbsorbedModel) else None
+    count = fit.mapping.shape[-1] + (0 if absorbed is None else absorbed.effects.parameters)
+    # Classical errors need no scores, which saves a pass over the rows.
+    view, multipliers = (model.view, None) if kind == "classical" else model.row_scores(fit.parameters, point)
+    unit = np.minimum(design.y.mean(axis=-1), 1) if model.family.counts else 1.0
+    scores = Scores(view, multipliers, fit.whitener, fit.basis, count, outcome_unit=unit)
+    if sigma is not None:
+        scores = replace(scores, sigma=sigma, linear=True)
+    values = np.where(fit.mapping.any(axis=-1), fit.coefficients, np.nan)
+    inference = infer(names, values, scores, design, kind, spec.hac_lags)
+    if positive is not None:
+        inference = replace(inference, estimates=replace(inference.estimates, positive=(positive,)))
+    bounds = None if positive is None else Bounds(positive)
+    likelihood = Likelihood(
+        model.at, fit.parameters, point.value, fit.mapping, fit.whitener, model.scale, model.tolerance, bounds, null
+    )
+    return Fit(
+        method=method,
+        design=design,
+        inference=inference,
         nobs=design.nobs,
-        df_residual=design.nobs - parameters,
-        slopes=design.slopes,
-        families=design.encoding.families if spec.hypotheses else None,
+        df_residual=design.nobs - count,
         notes=[*design.notes, *rank_notes(design, fit.solution)],
-    )
-    rows, margin_notes = margins(design, result.estimates, spec, curve)
-    predictions, prediction_notes = _predictions(design, fit, result.estimates, spec, curve, absorbing)
-    include = as_names(spec.include)
-    return extended(
-        result,
-        ModelResult,
-        margins=rows,
-        predictions=predictions,
-        residuals=design.sample.spread(design.y - fit.fitted) if "residuals" in include else None,
-        fitted=design.sample.spread(fit.fitted) if "fitted" in include else None,
-        notes=(*result.notes, *margin_notes, *prediction_notes),
+        slopes=design.slopes,
+        per_row=partial(_per_row, fit, mean),
+        likelihood=likelihood if sigma is None else None,
+        mean=mean,
+        aliases=fit.solution.aliases,
+        effect_values=tuple if absorbed is None else partial(absorbed.effect_values, fit.parameters),
+        effect_levels=None if absorbed is None else partial(absorbed.effect_levels, fit.parameters, point),
     )
 
 
-def with_likelihood_tests(result: ModelResult, design: Design, fit: IndexFit, null_value: Number | None) -> ModelResult:
-    """Add LR and LM. `null_value` is the objective with all slopes zero, or None to have that model fitted."""
-    model, value, tests = fit.model, fit.maximum.point.value, dict(result.tests)
-    likelihood = Likelihood(model.at, fit.parameters, value, fit.mapping, fit.whitener, model.scale, model.tolerance)
-    slopes = result.estimates.estimated(design.slopes)
-    if slopes and likelihood_obstacle(result.vcov.type, design) is None:
-        null = "all slopes are zero"
-        if null_value is None:
-            picked = np.eye(design.regressors)[slopes]
-            null_value = likelihood.restricted(picked, fit.coefficients[..., slopes], null).checked().point.value
-        tests["lr"] = chi_squared_test(null, np.maximum(2 * (value - null_value), 0), len(slopes))
-    hypotheses, notes = three_tests(result, likelihood, design, design.encoding.families if result.hypotheses else {})
-    notes = [*result.notes, *notes, *weight_notes(result.vcov.type, design)]
-    return extended(result, ModelResult, tests=tests, hypotheses=hypotheses, notes=tuple(notes))
-
-
-def _predictions(
-    design: Design, fit: IndexFit, estimates: Estimates, spec: MarginSpec, curve: Curve, absorbing: Absorbing | None
-) -> tuple[Listing[Prediction] | None, Sequence[Note]]:
-    """Intervals are the index's, taken through the curve, so they stay inside the range of the mean."""
-    if spec.predict is None:
-        return None, ()
-    needs = () if curve.offset is None else (curve.offset,)
-    index = linear_index(design, estimates, fit.solution.aliases, spec.predict, absorbing, needs)
-    with blame("predict"):
-        offset = 0.0 if curve.offset is None else index.sample.numbers(curve.offset)
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean, slope, _ = curve.function(index.values + offset)
-        low, high = (curve.function(bound + offset)[0] for bound in index.bounds(spec.level))
-        return index.listing(estimate=mean, std_error=slope * index.errors, conf_low=low, conf_high=high), index.notes
+def _per_row(fit: IndexFit, mean: Mean) -> PerRow:
+    """With several outcomes: the probability of the observed one, and the generalised residual, which is the score."""
+    model = fit.model
+    if mean.outcomes is None:
+        fitted = model.family.mean(fit.index).mean
+        return PerRow(fitted, model.outcome - fitted)
+    terms = model.terms(fit.parameters, fit.index, slice(None))
+    return PerRow(np.exp(terms.values), terms.scores[0])

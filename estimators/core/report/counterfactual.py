@@ -10,6 +10,8 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import find_date, find_level
+from estimators.data.groups import Groups
+from estimators.data.matching import level_places, unseen_level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, listing, suggestion
 from estimators.formula.derivative import ZERO, derivative
@@ -33,6 +35,16 @@ from estimators.lazy import lazy
 
 
 @dataclass(frozen=True)
+class FittedVariable:
+    """What the fitted rows showed of a variable, which a few new rows cannot: a category's `levels`, whether it is
+    0 or 1, and whether absorbed effects hold its main effect."""
+
+    levels: Column | None
+    binary: bool
+    absorbed: bool
+
+
+@dataclass(frozen=True)
 class Variable:
     """`column` has the sample's rows. A category has `levels`, each with its value in the column.
 
@@ -45,10 +57,23 @@ class Variable:
     levels: Mapping[str, float] | None
     reference: int
     tested: bool
+    fitted: FittedVariable | None = None
 
     @lazy
     def binary(self) -> bool:
-        return self.levels is None and _is_binary(self.column)
+        return self.levels is None and (_is_binary(self.column) if self.fitted is None else self.fitted.binary)
+
+    def absorbed(self, effects: Sequence[Groups]) -> bool:
+        """Whether it never varies within the levels of one of the effects, which then holds its main effect."""
+        if self.fitted is not None:
+            return self.fitted.absorbed
+        values = self.column.values
+        return any(
+            all(
+                (values[effect.examples[effect.codes[rows]]] == values[rows]).all() for rows in (slice(64), slice(None))
+            )
+            for effect in effects
+        )
 
     def held(self, values: Floats | float) -> Column:
         return self.column.holding(np.asarray(values, dtype=np.float64))
@@ -79,10 +104,17 @@ class Variables(Mapping[str, Variable]):
 
     A lag or a difference is a variable of its own. So is a comparison, when it is the only way in which a quantity
     enters and that quantity is not among those `moved` (None for all): the quantity has no derivative to report.
+    On new rows, the variables keep what was `fitted`.
     """
 
-    def __init__(self, encoding: Encoding, sample: Sample, moved: Sequence[str] | None) -> None:
-        self.encoding, self.sample = encoding, sample
+    def __init__(
+        self,
+        encoding: Encoding,
+        sample: Sample,
+        moved: Sequence[str] | None,
+        fitted: Mapping[str, FittedVariable] | None = None,
+    ) -> None:
+        self.encoding, self.sample, self._fitted = encoding, sample, fitted or {}
         self._sources: dict[str, Node] = {}
         self._nodes_with(set())
         if moved is not None:
@@ -148,18 +180,43 @@ class Variables(Mapping[str, Variable]):
 
     def _variable(self, name: str) -> Variable:
         source, factors = self._sources[name], self.factors[name]
-        column = self.sample.column(source)
+        column, fitted = self.sample.column(source), self._fitted.get(name)
         tested = any(name in names_in(test) for factor in factors for test in _conditions(self.nodes[factor]))
         own = next((factor for factor in factors if factor.levels and self.nodes[factor] == Name(name)), None)
         inside = (_rewritten(self.nodes[f], lambda node: ZERO if _is_test(node) else None) for f in factors if f.levels)
+        known = None if fitted is None else fitted.levels
+        if known is not None:
+            column = self._recoded(name, column, known)
+        elif fitted is not None and column.kind == "text":
+            # Where the fit had numbers, this names the cell that is none.
+            column.numbers(name)
         if column.kind == "text" or any(name in names_in(node) for node in inside):
-            present = np.unique(column.values[~np.isnan(column.values)])
+            present = (known or column.distinct()).values
             levels = {level_text(column.level_name(value)): float(value) for value in present}
-            return Variable(name, own.name if own else name, column, levels, own.reference if own else 0, tested)
+            title, reference = (own.name, own.reference) if own else (name, 0)
+            return Variable(name, title, column, levels, reference, tested, fitted)
         if column.labels is not None:
             column = Column("number", column.numbers(name))
         term = next((f.name for f in factors if _is_test(source) and self.nodes[f] == Call("I", (Name(name),))), name)
-        return Variable(name, term, column, None, 0, tested)
+        return Variable(name, term, column, None, 0, tested, fitted)
+
+    def _recoded(self, name: str, column: Column, known: Column) -> Column:
+        places, present = level_places(column, known), ~np.isnan(column.values)
+        if (unseen := present & (places < 0)).any():
+            level = level_text(column.level_name(column.values[np.argmax(unseen)]))
+            raise unseen_level(name, level, self.sample.first_row(unseen), known)
+        return known.holding(np.where(present, known.values[places], np.nan))
+
+
+def fitted_variables(encoding: Encoding, sample: Sample, effects: Sequence[Groups]) -> dict[str, FittedVariable]:
+    """Of every variable that margins may report, whichever are moved."""
+    variables = {**Variables(encoding, sample, None), **Variables(encoding, sample, ())}
+    return {
+        name: FittedVariable(
+            None if variable.levels is None else variable.column.distinct(), variable.binary, variable.absorbed(effects)
+        )
+        for name, variable in variables.items()
+    }
 
 
 class Setting:
@@ -222,10 +279,10 @@ class Setting:
         return values if self._average is None else self._average(values)
 
     def _codes(self, factor: Factor, node: Node) -> Any:
-        sample, values = self.variables.sample, self._scope.evaluate(node).values
-        known = sample.whole(factor.node).values[sample.rows[sample.groups(factor.node).examples]]
-        codes = np.minimum(np.searchsorted(known, values), len(known) - 1)
-        if (known[codes] != values).any():
+        column = self._scope.evaluate(node)
+        assert factor.distinct is not None
+        codes = level_places(column, factor.distinct).reshape(column.values.shape)
+        if (codes < 0).any():
             raise InvalidData(
                 f"Margins would take '{factor.name}' to a level that the model was not fitted on. "
                 "Put that category in a column of its own.",

@@ -1,25 +1,27 @@
-"""Marginal effects of a model whose mean is a curve of a linear index, with errors by the delta method.
+"""Marginal effects of a model whose mean is a response to a linear index, with errors by the delta method.
 
 A margin belongs to a variable. Only the columns that the variable enters are rebuilt, and derivatives are exact.
 """
 
+import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.inference.estimates import Estimates
-from estimators.core.ml.families import Triple
-from estimators.core.records import Rows
-from estimators.core.report.counterfactual import Setting, Variable, Variables
-from estimators.core.spec import MarginSpec
+from estimators.core.records import Alternative, Listing, Margin
+from estimators.core.report.counterfactual import FittedVariable, Setting, Variable, Variables
+from estimators.core.report.responses import Mean, Response
+from estimators.data.column import Level
+from estimators.data.groups import Groups
 from estimators.errors import InvalidData, listing
-from estimators.formula.design import Design
 from estimators.formula.encoding import Encoding, plain_column
-from estimators.formula.syntax import Node
+from estimators.formula.sample import Sample
 from estimators.lazy import lazy
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline, check_size
@@ -30,13 +32,28 @@ _LARGEST = 1e100
 Columns: TypeAlias = Mapping[int, Floats | float]
 
 
-@dataclass(frozen=True, slots=True)
-class Curve:
-    """A nonlinear mean: `function` gives it and two derivatives. `effects` (n,) is what absorbed effects add."""
+@dataclass(frozen=True, kw_only=True)
+class MarginOptions:
+    margins: Literal["average", "mean"]
+    at: Mapping[str, Level] | None
+    change: float | None
+    level: float
+    alternative: Alternative
 
-    function: Callable[[Floats], Triple]
-    offset: Node | None = None
-    effects: Floats | None = None
+
+@dataclass(frozen=True)
+class Population:
+    """The rows that margins average over.
+
+    `shift` (n,) is what absorbed effects add to the index of a nonlinear mean. The rows of a fit have their columns
+    `x` at hand, and their `effects`. New rows have what was `fitted` of each variable instead.
+    """
+
+    sample: Sample
+    shift: Floats | None = None
+    x: Floats | None = None
+    effects: Sequence[Groups] = ()
+    fitted: Mapping[str, FittedVariable] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,58 +67,74 @@ class _Margin:
 
 
 def margins(
-    design: Design, estimates: Estimates, spec: MarginSpec, curve: Curve | None = None
-) -> tuple[Rows | None, list[Note]]:
-    """The margins that `spec` asks for, or None. `estimates` start with the design's regressors.
-
-    Without a `curve` the mean is the index itself. Averages use the weights that the user gave.
-    """
-    if spec.margins is None:
-        return None, []
-    design.sample.table.require_single()
-    estimates = estimates.select(range(design.regressors))
+    mean: Mean, estimates: Estimates, population: Population, options: MarginOptions
+) -> tuple[Listing[Margin], list[Note]]:
+    """For each variable, and within it for each outcome. Averages use the weights that the user gave."""
+    population.sample.table.require_single()
+    estimates = estimates.select(range(mean.parameters))
+    filled, found = estimates.filled(), list[_Margin]()
     with np.errstate(all="ignore"):
-        surface = _Surface(design, estimates.filled().values, spec, curve)
-        found = [
-            dataclasses.replace(margin, value=np.nan) if _absorbed(design, variable) else margin
-            for variable in surface.reported()
-            for margin in surface.margins_of(variable)
-        ]
-    dropped, count = np.isnan(estimates.values), design.regressors
+        surface = _Surface(mean, filled.values, population, options)
+        surfaces = [surface.of_outcome(response) for response in mean.responses(filled.values)]
+        for variable in surface.reported():
+            own = itertools.chain(*zip(*(part.margins_of(variable) for part in surfaces), strict=True))
+            absorbed = variable.absorbed(population.effects)
+            found += [dataclasses.replace(margin, value=np.nan) if absorbed else margin for margin in own]
+    dropped, count = np.isnan(estimates.values), len(mean.encoding.columns)
     values = np.array([np.nan if dropped[[j for j in m.moved if j < count]].any() else m.value for m in found])
-    jacobian = np.array([margin.gradient[:count] for margin in found]).reshape(len(found), count)
+    # An offset has no estimate.
+    estimated = [*range(count), *range(len(surface.columns), surface.width)]
+    jacobian = np.array([margin.gradient[estimated] for margin in found]).reshape(len(found), mean.parameters)
     lost = ~(np.isfinite(values) & (np.abs(jacobian) < _LARGEST).all(axis=1))
     values[lost], jacobian[lost] = np.nan, 0
-    terms, notes = [margin.term for margin in found], surface.notes
-    result = estimates.filled().transformed(terms, values, jacobian)
+    terms, notes = [margin.term for margin in found], list(dict.fromkeys(surface.notes))
+    result = filled.transformed(terms, values, jacobian)
     if lost.any():
-        names = listing(term for term, gone in zip(terms, lost, strict=True) if gone)
+        names = listing(dict.fromkeys(term for term, gone in zip(terms, lost, strict=True) if gone))
         message = f"The margins of {names} are null: they rest on a dropped or absorbed term, or are not finite."
         notes.append(Note("not_estimable", message))
-    if curve is not None and curve.effects is not None:
+    if population.shift is not None:
         result = dataclasses.replace(result, root=result.root * np.nan)
         message = "Margins have null errors, which would leave out the uncertainty of the absorbed effects."
         notes.append(Note("margin_errors_omitted", message))
-    return result.rows(spec.level, spec.alternative), notes
+    outcomes = None if mean.outcomes is None else mean.outcomes.take(np.arange(len(found)) % len(surfaces))
+    columns = result.rows(options.level, options.alternative).columns
+    return Listing(Margin, **{"term": terms, "outcome": outcomes, **columns}), notes
 
 
 class _Surface:
-    """The mean as a function of the variables. An offset is one more column, whose coefficient is one."""
+    """The mean as a function of the variables. An offset is one more column, whose coefficient is one.
 
-    def __init__(self, design: Design, coefficients: Floats, spec: MarginSpec, curve: Curve | None) -> None:
-        self.design, self.spec, self.curve, self.notes = design, spec, curve, list[Note]()
-        self.columns, self.coefficients = design.encoding.columns, coefficients
-        if curve is not None and curve.offset is not None:
-            self.columns += (plain_column(curve.offset),)
-            self.coefficients = np.append(coefficients, 1.0)
-        weights = design.sample.weights
+    Gradients run along those columns, and then along the ancillary parameters. A linear mean has no `response`.
+    """
+
+    def __init__(self, mean: Mean, values: Floats, population: Population, spec: MarginOptions) -> None:
+        self.mean, self.population, self.spec = mean, population, spec
+        self.notes = list[Note]()
+        self.response: Callable[[Floats], Response] | None = None
+        self.columns = mean.encoding.columns
+        self.coefficients = values[: len(self.columns)]
+        if mean.offset is not None:
+            self.columns += (plain_column(mean.offset),)
+            self.coefficients = np.append(self.coefficients, 1.0)
+        self.width = len(self.columns) + mean.parameters - len(mean.encoding.columns)
+        weights = population.sample.weights
         self.shares = None if weights is None else weights / weights.sum()
         moved = list(spec.at or ()) if spec.change is None else None
-        self.variables = Variables(Encoding(self.columns), design.sample, moved)
+        self.variables = Variables(Encoding(self.columns), population.sample, moved, population.fitted)
         self.base = self._base()
 
+    def of_outcome(self, response: Callable[[Floats], Response]) -> "_Surface":
+        if self.mean.linear:
+            return self
+        # The outcomes share the columns and the index.
+        _ = self.index
+        surface = copy.copy(self)
+        surface.response = response
+        return surface
+
     def reported(self) -> Iterator[Variable]:
-        own = set(self.design.encoding.factors)
+        own = set(self.mean.encoding.factors)
         return (variable for name, variable in self.variables.items() if own.intersection(self.variables.factors[name]))
 
     def margins_of(self, variable: Variable) -> Iterator[_Margin]:
@@ -148,32 +181,31 @@ class _Surface:
 
     @lazy
     def x(self) -> Floats:
-        """The regressors at the base setting: (k, n), or (k, 1) at the mean. Only a curve needs them."""
-        if self.spec.margins == "average" and not self.spec.at:
-            return self.design.x
-        shape = self.design.regressors, 1 if self.spec.margins == "mean" else self.design.sample.size
+        """The regressors at the base setting: (k, n), or (k, 1) at the mean. A linear mean needs none."""
+        if self.spec.margins == "average" and not self.spec.at and self.population.x is not None:
+            return self.population.x
+        shape = len(self.mean.encoding.columns), 1 if self.spec.margins == "mean" else self.population.sample.size
         check_size(*shape)
-        return self.design.encoding.fill(self.base.part, np.empty(shape))
+        return self.mean.encoding.fill(self.base.part, np.empty(shape))
 
     @lazy
     def index(self) -> Floats:
-        assert self.curve is not None
-        index = self.coefficients[: len(self.x)] @ self.x
-        if self.curve.offset is not None:
+        index, shift = self.coefficients[: len(self.x)] @ self.x, self.population.shift
+        if self.mean.offset is not None:
             index += self.base.column(self.columns[-1])
-        if self.curve.effects is not None:
-            index += self.average(self.curve.effects) if self.spec.margins == "mean" else self.curve.effects
+        if shift is not None:
+            index += self.average(shift) if self.spec.margins == "mean" else shift
         return index
 
     @lazy
-    def bends(self) -> tuple[Floats, Floats, Floats]:
-        """The curve's first and second derivatives, and the averages of the columns times the second."""
-        assert self.curve is not None
-        _, slope, bend = self.curve.function(self.index)
-        return slope, bend, self._against_columns(bend)
+    def at_base(self) -> tuple[Response, Floats]:
+        """The response, and the averages of the columns times its bend."""
+        assert self.response is not None
+        found = self.response(self.index)
+        return found, self._against_columns(found.bend)
 
     def _against_columns(self, values: Floats) -> Floats:
-        averages = np.zeros(len(self.columns))
+        averages = np.zeros(self.width)
         shares = self.shares if len(values) > 1 else None
         averages[: len(self.x)] = self.x @ values / len(values) if shares is None else self.x @ (values * shares)
         return averages
@@ -183,11 +215,14 @@ class _Surface:
 
     def _derivative(self, term: str, slopes: Columns) -> _Margin:
         check_deadline()
-        speed, gradient = self._sum(slopes), np.zeros(len(self.columns))
+        speed, gradient = self._sum(slopes), np.zeros(self.width)
         slope: Floats | float = 1.0
-        if self.curve is not None:
-            slope, bend, bent = self.bends
-            gradient = speed * bent if np.ndim(speed) == 0 else self._against_columns(bend * speed)
+        if self.response is not None:
+            found, bent = self.at_base
+            slope = found.slope
+            gradient = speed * bent if np.ndim(speed) == 0 else self._against_columns(found.bend * speed)
+            for place, (_, derivative) in found.ancillary.items():
+                gradient[len(self.columns) + place] = self._average_product(derivative, speed)
         moved = [j for j, values in slopes.items() if _nonzero(values)]
         direct = np.array([self._average_product(slope, slopes[j]) for j in moved])
         gradient[moved] += direct
@@ -207,7 +242,7 @@ class _Surface:
             return {j: setting.column(self.columns[j]) for j in entered}
 
         rest: Floats | float = 0.0
-        if self.curve is not None:
+        if self.response is not None:
             rest = self.index - sum(self.coefficients[j] * self.base.column(self.columns[j]) for j in entered)
         before = columns_at(start)
         mean_before, gradient_before = self._mean(rest, before)
@@ -219,24 +254,16 @@ class _Surface:
 
     def _mean(self, rest: Floats | float, columns: Columns) -> tuple[float, Floats]:
         """The average mean, and its gradient, when `columns` join the `rest` of the index."""
-        mean, gradient = rest + self._sum(columns), np.zeros(len(self.columns))
+        mean, gradient = rest + self._sum(columns), np.zeros(self.width)
         slope: Floats | float = 1.0
-        if self.curve is not None:
-            mean, slope, _ = self.curve.function(np.asarray(mean))
+        if self.response is not None:
+            mean, slope, _, ancillary = self.response(np.asarray(mean))
             gradient = self._against_columns(slope)
+            for place, (derivative, _) in ancillary.items():
+                gradient[len(self.columns) + place] = self.average(derivative)
         for j, values in columns.items():
             gradient[j] = self._average_product(slope, values) if _nonzero(values) else 0.0
         return self.average(mean), gradient
-
-
-def _absorbed(design: Design, variable: Variable) -> bool:
-    """Whether it never varies within the levels of an absorbed effect, which then holds its main effect."""
-    values = variable.column.values
-    return any(
-        all((values[effect.examples[effect.codes[rows]]] == values[rows]).all() for rows in (slice(64), slice(None)))
-        for effect in design.effects
-        if len(effect.codes) == len(values)
-    )
 
 
 def _nonzero(values: Floats | float) -> bool:

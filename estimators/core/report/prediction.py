@@ -1,121 +1,225 @@
-"""A model's linear index at new data."""
+"""A model's mean at new rows. They are scored a run at a time, so that the memory is that of the answer."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from estimators.arrays import Bools, Floats, Ints
-from estimators.core.algebra.effects import components
+from estimators.arrays import Bools, Floats
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import critical_value
-from estimators.core.records import Listing
-from estimators.core.report.results import Prediction
-from estimators.data.table import Data, as_table
-from estimators.errors import EstimandError
-from estimators.formula.design import Design
-from estimators.formula.encoding import match_levels
-from estimators.formula.sample import Sample, SampleSpec
-from estimators.formula.syntax import Node, is_lag, walk
+from estimators.core.records import Interval, Key, Listing, Number
+from estimators.core.report.new_rows import NewRows
+from estimators.core.report.predictor import Predictor
+from estimators.core.report.responses import Mean
+from estimators.core.spec import OnInvalid
+from estimators.data.column import Column, Level
+from estimators.data.table import Data, Table
+from estimators.errors import InvalidRequest, TooFewObservations, blame
+from estimators.formula.curve import Curve
+from estimators.formula.definitions import with_definitions
+from estimators.formula.sample import variable
+from estimators.formula.syntax import Names, as_names, names_in
 from estimators.notes import Note, counted
+from estimators.runtime.budget import check_size
+from estimators.runtime.threads import parallel_map, row_chunks
+
+_INTERVAL = ("estimate", "std_error", "conf_low", "conf_high")
+_OBSERVATION = ("prediction_low", "prediction_high")
 
 
-@dataclass(frozen=True, slots=True)
-class Index:
-    """x'b plus the absorbed effects, and its error, (..., m), in the rows of new data that have every value needed."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prediction(Interval):
+    """The mean at a row of new data; under classical errors, also the interval for a new observation.
 
-    sample: Sample
-    values: Floats
-    errors: Floats
-    df: float
-    notes: tuple[Note, ...]
-
-    def bounds(self, level: float, errors: Floats | None = None) -> tuple[Floats, Floats]:
-        half = critical_value(level, self.df) * (self.errors if errors is None else errors)
-        return self.values - half, self.values + half
-
-    def listing(self, **columns: Floats) -> Listing[Prediction]:
-        """The columns of `Prediction`, lined up with the rows of the new data."""
-        return Listing(Prediction, **{name: self.sample.spread(column) for name, column in columns.items()})
-
-
-@dataclass(frozen=True, slots=True)
-class Absorbing:
-    """For each absorbed effect: the values of its levels (..., G), and the regressors' parts in them (..., k, G)."""
-
-    values: list[Floats]
-    regressors: list[Floats]
-
-
-def linear_index(
-    design: Design,
-    estimates: Estimates,
-    aliases: Floats,
-    data: Data,
-    absorbing: Absorbing | None = None,
-    needs: Iterable[Node] = (),
-) -> Index:
-    """`estimates` run along the design's regressors, and `aliases` (..., k, d) come from the solve.
-
-    A row that the fitted data cannot pin down is NaN: one that breaks a collinearity of the sample, or pairs levels
-    that no rows connect. The errors are NaN with absorbed effects, since their uncertainty would be left out.
+    A model with several outcomes has an entry for each `row` and `outcome`. `problem` says why a row could not be
+    scored. The columns of `keep` are added under their own names.
     """
-    with in_predict():
-        sample = new_sample(design, data, needs)
-        x = design.encoding.matrix(sample)
-        pairs = zip(design.formula.effects, design.effects, strict=True) if design.formula.effects else ()
-        codes = [match_levels(sample, sample.groups(*term), effect.levels, effect.distinct) for term, effect in pairs]
-    index = estimates.filled().combined((), x.swapaxes(-1, -2))
-    values, errors, notes = index.values, index.std_errors, []
-    if absorbing is not None:
-        values = values + sum(levels[..., rows] for levels, rows in zip(absorbing.values, codes, strict=True))
-        errors = np.full_like(values, np.nan)
+
+    row: Key[int] | None = None
+    outcome: Key[Level] | None = None
+    prediction_low: Number | None = None
+    prediction_high: Number | None = None
+    problem: str | None = None
+
+
+class _Run(NamedTuple):
+    """What a run of rows leaves to say: how many are null for each reason, and where each problem is."""
+
+    missing: int
+    undetermined: int
+    problems: list[tuple[str, Bools]]
+    unweighted: bool
+
+
+def predict(
+    predictor: Predictor, estimates: Estimates, data: Data, keep: Names, on_invalid: OnInvalid, level: float
+) -> tuple[Listing[Prediction], list[Note]]:
+    """A row that the fitted data cannot pin down is NaN. So are errors beside absorbed effects."""
+    table = predictor.read(data)
+    if table.rows == 0:
+        raise TooFewObservations("The data has no rows. Send the rows to predict at.")
+    kept = copied_columns(with_definitions(table, predictor.rows, new=True, times=predictor.times), keep)
+    if clash := kept.keys() & _own_names(predictor, on_invalid):
+        raise InvalidRequest(f"Predictions have a '{min(clash)}' of their own. Rename that column.", field="keep")
+    outcomes = predictor.mean.outcomes if isinstance(predictor.mean, Mean) else None
+    width = 1 if outcomes is None else len(outcomes.values)
+    names = _INTERVAL if predictor.variance is None else _INTERVAL + _OBSERVATION
+    check_size(len(names), table.rows * width)
+    out = {name: np.empty((table.rows, width)) for name in names}
+    # A lag may reach any other row.
+    chunks = [(0, table.rows)] if predictor.lagged else row_chunks(table.rows)
+    scorer = _Scorer(predictor, estimates.filled(), critical_value(level, estimates.df), on_invalid)
+
+    def score(chunk: tuple[int, int]) -> _Run:
+        with np.errstate(all="ignore"):
+            return scorer.run(table.part(*chunk), chunk[0], {name: out[name][slice(*chunk)] for name in names})
+
+    runs = parallel_map(score, chunks, table.rows * len(estimates.names))
+    extra = {"problem": _problems(runs, chunks)} | kept if on_invalid == "null" else kept
+    columns = {name: values.ravel() for name, values in out.items()}
+    if outcomes is None:
+        return Listing(Prediction, **columns, **extra), list(_notes(predictor, runs))
+    rows, places = np.divmod(np.arange(table.rows * width), width)
+    extra = {name: column.take(rows) for name, column in extra.items()}
+    listed = Listing(Prediction, row=rows + 1, outcome=outcomes.take(places), **columns, **extra)
+    return listed, list(_notes(predictor, runs))
+
+
+def copied_columns(table: Table, keep: Names) -> dict[str, Column]:
+    """The columns that `keep` names. As ids, they must not have lost a spelling."""
+    with blame("keep"):
+        names = [table.find(name) or name for name in as_names(keep)]
+        columns = {name: table.as_sent(name) or table[name] for name in names}
+        for name, column in columns.items():
+            if column.traits.merged is not None:
+                raise column.traits.merged.error(name)
+        return columns
+
+
+def _own_names(predictor: Predictor, on_invalid: OnInvalid) -> set[str]:
+    names = {*_INTERVAL, *_OBSERVATION}
+    if isinstance(predictor.mean, Mean) and predictor.mean.outcomes is not None:
+        names |= {"row", "outcome"}
+    return names | {"problem"} if on_invalid == "null" else names
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """`estimates` hold dropped coefficients at zero."""
+
+    predictor: Predictor
+    estimates: Estimates
+    critical: Number
+    on_invalid: OnInvalid
+
+    def run(self, table: Table, start: int, out: Mapping[str, Floats]) -> _Run:
+        """Fill `out`, (m, J) each, for the m rows that follow the first `start`."""
+        rows, mean = NewRows(self.predictor.sample(table)), self.predictor.mean
+        loose = self._curve(rows, mean, out) if isinstance(mean, Curve) else self._index(rows, mean, out)
+        unweighted = self.predictor.variance is not None and self._new_observations(rows, out)
+        if self.on_invalid == "refuse":
+            rows.refuse(start)
+        void, problems = rows.missing.copy(), []
+        for problem in rows.problems:
+            problems.append((problem.text, problem.rows & ~void))
+            void |= problem.rows
+        loose &= ~void
+        void |= loose
+        for values in out.values() if void.any() else ():
+            values[void] = np.nan
+        return _Run(int(rows.missing.sum()), int(loose.sum()), problems, unweighted)
+
+    def _index(self, rows: NewRows, mean: Mean, out: Mapping[str, Floats]) -> Bools:
+        """Returns the rows that are undetermined."""
+        predictor, x = self.predictor, rows.matrix(mean.encoding)
+        codes = [rows.codes(effect) for effect in predictor.effects]
+        estimates = self.estimates.select(range(mean.parameters))
+        index = estimates.values[: len(x)] @ x
+        if mean.offset is not None:
+            index += rows.numbers(mean.offset)
+        for effect, levels in zip(predictor.effects, codes, strict=True):
+            index += effect.values[levels]
+        if mean.outcomes is None:
+            self._single(mean, index, x, estimates, out)
+        else:
+            self._several(mean, index, x, estimates, out)
+        assert predictor.identification is not None
+        return predictor.identification.undetermined(x, codes)
+
+    def _single(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
+        """The interval is the index's, taken through the response, so it stays inside the range of the mean."""
+        [response] = mean.responses(estimates.values)
+        errors = np.nan if self.predictor.effects else estimates.transformed((), index, x.T).std_errors
+        centre = response(index)
+        low, high = (response(index + sign * self.critical * errors).mean for sign in (-1, 1))
+        for name, values in zip(_INTERVAL, (centre.mean, centre.slope * errors, low, high), strict=True):
+            out[name][:, 0] = values
+
+    def _several(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
+        """Intervals come from the log odds, so they stay between zero and one."""
+        for outcome, response in enumerate(mean.responses(estimates.values)):
+            found, gradient = response(index), np.zeros((mean.parameters, len(index)))
+            np.multiply(x, found.slope, out=gradient[: len(x)])
+            for place, (derivative, _) in found.ancillary.items():
+                gradient[len(x) + place] = derivative
+            errors = estimates.transformed((), found.mean, gradient.T).std_errors
+            half = self.critical * errors / (found.mean * (1 - found.mean))
+            low, high = (special.expit(special.logit(found.mean) + sign * half) for sign in (-1, 1))
+            for name, values in zip(_INTERVAL, (found.mean, errors, low, high), strict=True):
+                out[name][:, outcome] = values
+
+    def _curve(self, rows: NewRows, curve: Curve, out: Mapping[str, Floats]) -> Bools:
+        """A row at which the formula is undefined counts as missing."""
+        mean, slopes = curve.on(rows.column, rows.table.rows).at(self.estimates.values)
+        rows.missing |= ~np.isfinite(mean)
+        errors = self.estimates.transformed((), mean, slopes.T).std_errors
+        half = self.critical * errors
+        for name, values in zip(_INTERVAL, (mean, errors, mean - half, mean + half), strict=True):
+            out[name][:, 0] = values
+        return np.zeros(len(mean), dtype=bool)
+
+    def _new_observations(self, rows: NewRows, out: Mapping[str, Floats]) -> bool:
+        """Under analytic weights their variance depends on their own. Returns whether the data lacks those."""
+        spec, precisions, unweighted = self.predictor.rows, np.ones(1), False
+        if spec.weights is not None and spec.weight_type == "analytic":
+            node = variable(rows.table, spec.weights)
+            unweighted = not all(name in rows.table for name in names_in(node))
+            # A row without its weight still has a mean.
+            precisions = np.zeros(1) if unweighted else rows.sample.whole(node).numbers(spec.weights)
+        variance = self.predictor.variance / np.where(precisions > 0, precisions, np.nan)
+        half = self.critical * np.sqrt(out["std_error"] ** 2 + variance[:, None])
+        np.subtract(out["estimate"], half, out=out["prediction_low"])
+        np.add(out["estimate"], half, out=out["prediction_high"])
+        return unweighted
+
+
+def _problems(runs: list[_Run], chunks: list[tuple[int, int]]) -> Column:
+    texts = sorted({text for run in runs for text, _ in run.problems})
+    values = np.full(chunks[-1][1], np.nan)
+    for run, chunk in zip(runs, chunks, strict=True):
+        for text, rows in run.problems:
+            values[slice(*chunk)][rows] = texts.index(text)
+    return Column("text", values, texts)
+
+
+def _notes(predictor: Predictor, runs: list[_Run]) -> Iterator[Note]:
+    yield from predictor.notes
+    if predictor.effects:
         message = "Predictions have null errors, which would leave out the uncertainty of the absorbed effects."
-        notes.append(Note("prediction_errors_omitted", message))
-    loose = _undetermined(design, x, aliases, codes, absorbing)
-    if loose.any():
-        values, errors = np.where(loose, np.nan, values), np.where(loose, np.nan, errors)
-        message = f"The fitted data does not determine the mean in {counted(int(loose.sum()), 'row')} of predict."
-        notes.append(Note("not_estimable", message))
-    if sample.size < sample.table.rows:
-        lacking = counted(sample.table.rows - sample.size, "row")
-        notes.append(Note("rows_dropped", f"Predictions are null in {lacking} with missing values."))
-    return Index(sample, values, errors, estimates.df, tuple(notes))
-
-
-@contextmanager
-def in_predict() -> Iterator[None]:
-    """Errors raised inside are about the new data, whichever field they name."""
-    try:
-        yield
-    except EstimandError as error:
-        error.field, error.message = "predict", f"In predict: {error.message}"
-        raise
-
-
-def new_sample(design: Design, data: Data, needs: Iterable[Node]) -> Sample:
-    effects = (node for term in design.formula.effects for node in term)
-    nodes = [*(factor.node for factor in design.encoding.factors), *effects, *needs]
-    table, spec, times = as_table(data), SampleSpec(), None
-    if any(is_lag(part) for node in nodes for part in walk(node)):
-        fitted = design.sample.spec
-        spec = SampleSpec(entity=fitted.entity, time=fitted.time, frequency=fitted.frequency)
-        times = None if fitted.time is None else design.sample.table[fitted.time]
-    return Sample(table, spec, [("predict", node) for node in nodes], like=times)
-
-
-def _undetermined(design: Design, x: Floats, aliases: Floats, codes: list[Ints], absorbing: Absorbing | None) -> Bools:
-    loose = np.zeros(x.shape[-1], dtype=bool)
-    if aliases.shape[-1]:
-        size = np.abs(x) + np.abs(design.x).mean(axis=-1, keepdims=True)
-        if absorbing is not None:
-            x = x - sum(parts[..., rows] for parts, rows in zip(absorbing.regressors, codes, strict=True))
-        directions = aliases.swapaxes(-1, -2)
-        allowed = np.abs(directions) @ (size * np.maximum(10 * design.rounding[: design.regressors, None], 1e-8))
-        loose = (np.abs(directions @ x) > allowed).any(axis=-2)
-    for later in range(1, len(codes)):
-        for earlier in range(later):
-            labels = components(design.effects[earlier], design.effects[later])
-            loose = loose | (labels[codes[earlier]] != labels[design.effects[earlier].count + codes[later]])
-    return loose
+        yield Note("prediction_errors_omitted", message)
+    if count := sum(run.undetermined for run in runs):
+        yield Note(
+            "not_estimable", f"The fitted data does not determine the mean in {counted(count, 'row')} of predict."
+        )
+    if count := sum(run.missing for run in runs):
+        nonlinear = isinstance(predictor.mean, Curve)
+        cause = "where the formula is missing or undefined" if nonlinear else "with missing values"
+        yield Note("rows_dropped", f"Predictions are null in {counted(count, 'row')} {cause}.")
+    if count := sum(int(rows.sum()) for run in runs for _, rows in run.problems):
+        yield Note("invalid_rows", f"Predictions are null in {counted(count, 'row')} whose problem says why.")
+    if any(run.unweighted for run in runs):
+        message = "Intervals for a new observation are null: they need its weight, as a column of predict."
+        yield Note("prediction_errors_omitted", message)

@@ -70,6 +70,7 @@ class RawTable:
     # Columns that the file declares to be numbers, known without fetching them.
     numeric: Container[str] = ()
     _heads: dict[str, Cells] = field(default_factory=dict)
+    _strings: dict[str, list[Any]] = field(default_factory=dict)
     _marks: frozenset[Mark] | None = None
 
     def typed(self, options: ReadOptions, like: Table | None = None) -> Table:
@@ -88,6 +89,8 @@ class RawTable:
             if isinstance(cells, Column):
                 return cells
             self._heads[name] = self._head(cells)
+            if self.reading.format in ("json", "json_lines") and isinstance(cells, list) and _starts_with_text(cells):
+                self._strings[name] = cells
             kind: CellType | None = wanted.get(name) or ("text" if _is_text_in(like, name) else None)
             missing = by_column.get(name) if isinstance(options.missing, dict) else options.missing
             self.columns[name] = column = self._column(cells, self._rules(name, kind, missing, options), options)
@@ -96,7 +99,13 @@ class RawTable:
         def is_numeric(name: str) -> bool:
             return not wanted.get(name, "").startswith("date") and self._starts_with_number(name)
 
+        def as_sent(name: str) -> Column | None:
+            if name not in self.columns or table.stored(name).kind == "text" or table.find(name) in wanted:
+                return None
+            return list_column(self._strings[name], Rules(name, "text")) if name in self._strings else None
+
         table: Table = Table(self.columns, load, self.rows, is_numeric=is_numeric)
+        table.as_sent = as_sent
         wanted: dict[str | None, CellType] = {table.find(name): kind for name, kind in (options.types or {}).items()}
         listed = options.missing.items() if isinstance(options.missing, dict) else ()
         by_column = {table.find(name): cells for name, cells in listed}
@@ -166,6 +175,10 @@ def _read(cells: Cells, rules: Rules) -> Column:
     if isinstance(cells, SelfTyping):
         return cells.column(rules)
     return list_column(cells, rules) if isinstance(cells, list) else arrow_column(cells, rules)
+
+
+def _starts_with_text(cells: list[Any]) -> bool:
+    return type(next((cell for cell in cells if cell is not None), None)) is str
 
 
 def _counted_dates(column: Column, rules: Rules) -> Column:

@@ -35,9 +35,13 @@ class TableOutline:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Dataset(TableOutline):
-    """A stored table. Send its id as `data`. `preview` holds its first rows as they were read; lists leave it out."""
+    """A stored table. Send its id as `data`. `preview` holds its first rows as they were read; lists leave it out.
+
+    `sha256` is that of the file or body that was uploaded.
+    """
 
     filename: str | None = None
+    sha256: str | None = None
     read: Reading
     created_at: str
     expires_at: str | None = None

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtr
 
 from estimators.arrays import Floats, Ints
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import critical_value
 from estimators.core.report.counterfactual import Setting, Variable, Variables
-from estimators.data.column import MILLISECONDS_A_DAY
+from estimators.core.report.responses import Mean
+from estimators.data.column import MILLISECONDS_A_DAY, level_text
 from estimators.formula.curve import Curve
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import label, names_in
@@ -22,7 +21,6 @@ from service.render.plots.inputs import PlotInputs
 from service.render.plots.residuals import scatter
 
 _GRID, _BINS = 101, 20
-_PROBABILITIES: dict[str, Callable[[Floats], Floats]] = {"discrete/logit": expit, "discrete/probit": ndtr}
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,8 @@ class Slice:
     @classmethod
     def of(cls, subject: PlotInputs) -> "Slice | None":
         """Along the first quantity that has an estimate: an endogenous one if there is one, and a dummy last."""
-        design, estimates = subject.design, subject.result.estimates
-        if tuple(estimates.names[: design.regressors]) != design.terms:
-            return None
+        design, estimates, mean = subject.design, subject.fit.estimates, subject.fit.mean
+        assert isinstance(mean, Mean)
         variables = Variables(design.encoding, design.sample, None)
         means = {name: one.held(_mean(subject, one)) for name, one in variables.items() if _has_mean(one)}
         # A factor that mixes the variable with a category has no one value along the line.
@@ -56,12 +53,16 @@ class Slice:
             return None
         variable = min(usable, key=lambda one: (variables.entered(one.name)[-1] < design.exogenous, one.binary))
         base = Setting(variables, {name: one.column for name, one in variables.items()} | means, subject.average)
-        others = len(variables) > 1 or bool(design.effects) or "offset" in subject.arguments
+        others = len(variables) > 1 or bool(design.effects) or mean.offset is not None
         return cls(subject, variable, base, estimates.select(range(design.regressors)).filled(), others)
 
     @property
     def values(self) -> Floats:
         return self.variable.column.values
+
+    @property
+    def grid(self) -> Floats:
+        return np.linspace(self.values.min(), self.values.max(), 2 if self.variable.binary else _GRID)
 
     def index(self, values: Floats) -> Estimates:
         variables, name = self.base.variables, self.variable.name
@@ -76,9 +77,7 @@ class Slice:
 
     def curve(self, mean: Callable[[Floats], Floats]) -> tuple[list[Spec], list[str]]:
         """The `mean` of the index over the variable's range, in its band, and what to say of them."""
-        low, high = self.values.min(), self.values.max()
-        grid = np.array([low, high]) if self.variable.binary else np.linspace(low, high, _GRID)
-        index, places = self.index(grid), self.placed(grid)
+        index, places = self.index(self.grid), self.placed(self.grid)
         layers = [layer("line", rows(x=places, y=mean(index.values)), {"x": self.axis, "y": Y}, color=RED)]
         notes = ["Everything else is held at its mean." if self.others else ""]
         # Errors would leave out the uncertainty of absorbed effects.
@@ -122,8 +121,10 @@ def probability_curve(subject: PlotInputs) -> Iterator[Spec]:
     along = Slice.of(subject)
     if along is None:
         return
-    linear = partial(np.add, along.level(subject.fitted))
-    curve, notes = along.curve(_PROBABILITIES.get(subject.analysis.path, linear))
+    mean = subject.fit.mean
+    assert isinstance(mean, Mean)
+    [response], level = mean.responses(along.estimates.values), along.level(subject.fitted) if mean.linear else 0
+    curve, notes = along.curve(lambda index: response(index + level).mean)
     outcome, (shown, note) = subject.design.names[-1], sampled(len(subject.fitted))
     axes = {"x": along.axis, "y": quantity("y", f"Probability of {outcome}", zero=True)}
     outcomes = rows(x=along.placed(along.values[shown]), y=subject.design.y[shown])
@@ -137,9 +138,29 @@ def probability_curve(subject: PlotInputs) -> Iterator[Spec]:
     yield plot("probability_curve", f"Probability by {along.variable.name}", layers, notes)
 
 
+def outcome_curves(subject: PlotInputs) -> Iterator[Spec]:
+    """The probability of each of several outcomes."""
+    along, mean = Slice.of(subject), subject.fit.mean
+    assert isinstance(mean, Mean) and mean.outcomes is not None
+    if along is None or len(mean.outcomes.values) > len(chart.PALETTE):
+        return
+    names, grid = [level_text(level) for level in mean.outcomes.cells()], along.grid
+    index, responses = along.index(grid).values, mean.responses(subject.fit.estimates.values)
+    outcome = subject.design.names[-1]
+    axes = {"x": along.axis, "y": quantity("y", f"Probability of {outcome}", zero=True)}
+    axes["color"] = chart.colours(names, chart.PALETTE)
+    layers = [
+        layer("line", rows(x=along.placed(grid), y=response(index).mean, series=name), axes)
+        for name, response in zip(names, responses, strict=True)
+    ]
+    notes = ["Everything else is held at its mean." if along.others else ""]
+    yield plot("outcome_probabilities", f"Probabilities by {along.variable.name}", layers, notes)
+
+
 def nonlinear_curve(subject: PlotInputs) -> Iterator[Spec]:
     """With one column on the right of the formula, the fitted values trace the curve."""
-    curve = Curve.parse(subject.arguments["formula"], tuple(subject.arguments["start"]))
+    curve = subject.fit.mean
+    assert isinstance(curve, Curve)
     outcome, columns = label(curve.outcome), curve.inputs
     if len(columns) != 1 or subject.sample.whole(columns[0]).kind == "text":
         yield from outcome_against_fitted(subject)

@@ -1,23 +1,24 @@
 """Plots of estimates with their intervals."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
+from estimators.core.report.fit import Fit
 from estimators.formula.encoding import INTERCEPT
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, DASHED, GREY, RED, SPAN, Spec, X, Y, layer, plot, quantity, rows, rule
 from service.render.plots.inputs import PlotInputs
 
 _MOST_TERMS = 40
-# Their scale would dwarf the slopes.
-_NUISANCES = (INTERCEPT, "sigma2")
 
 
 def coefficients(subject: PlotInputs) -> Iterator[Spec]:
     table = subject.result.coefficients.columns
     estimated = np.flatnonzero(np.isfinite(table["estimate"])).tolist()
-    wanted = [place for place in estimated if table["term"][place] not in _NUISANCES] or estimated
+    nuisances = _nuisances(subject.fit)
+    wanted = [place for place in estimated if table["term"][place] not in nuisances] or estimated
     shown = wanted[:_MOST_TERMS]
     terms = [table["term"][place] for place in shown]
     notes = [f"Lines are {chart.percent(subject.level)} confidence intervals."]
@@ -34,13 +35,19 @@ def coefficients(subject: PlotInputs) -> Iterator[Spec]:
     yield plot("coefficients", "Coefficients", layers, notes, height=max(22 * len(shown), 40 * min(len(shown), 6), 80))
 
 
+def _nuisances(fit: Fit) -> set[str]:
+    """An intercept, cuts and a variance. Their scale would dwarf the slopes."""
+    names, bounds = fit.estimates.names, fit.likelihood and fit.likelihood.bounds
+    return {INTERCEPT, *(names[max(fit.slopes) + 1 :] if fit.slopes else ()), *([bounds.name] if bounds else [])}
+
+
 def did_means(subject: PlotInputs) -> Iterator[Spec]:
     means, names = subject.result.means, ("Treated", "Control", "Treated, on the control's trend")
     parallel = means.treated_before + means.control_after - means.control_before
     period = {"field": "period", "type": "ordinal", "title": None, "axis": {"labelAngle": 0}}
     encoding = {
         "x": period | {"scale": {"domain": ["Before", "After"], "padding": 0.25}},
-        "y": quantity("y", f"Mean of {subject.arguments['outcome']}"),
+        "y": quantity("y", f"Mean of {subject.result.heading['outcome']}"),
         "color": chart.colours(names, (RED, BLUE, GREY)),
     }
     paths: tuple[tuple[str, float, float, Spec], ...] = (
@@ -53,7 +60,7 @@ def did_means(subject: PlotInputs) -> Iterator[Spec]:
         for name, before, after, style in paths
     ]
     notes = [f"The difference in differences of the means is {means.treated_after - parallel:.4g}."]
-    if subject.arguments.get("covariates"):
+    if subject.design.regressors > len(dataclasses.fields(means)):
         notes.append("The means are not adjusted for the covariates.")
     yield plot("did_means", "Means before and after", layers, notes)
 
@@ -63,7 +70,7 @@ def event_study(subject: PlotInputs) -> Iterator[Spec]:
     table = {name: column[: len(times)] for name, column in subject.result.coefficients.columns.items()}
     axes = {
         "x": chart.whole_numbers("x", "Periods since treatment", min([*times, -1]), max([*times, 0])),
-        "y": quantity("y", f"Effect on {subject.arguments['outcome']}"),
+        "y": quantity("y", f"Effect on {subject.result.heading['outcome']}"),
     }
     layers = [
         rule("y", 0),

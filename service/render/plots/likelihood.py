@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis
+from estimators.core.inference.lr_lm import Likelihood
 from estimators.core.records import Test
 from estimators.formula.encoding import INTERCEPT
 from service.render.plots import chart
@@ -15,10 +17,8 @@ from service.render.plots.chart import BLUE, GREEN, PINK, RED, Spec, X, Y, layer
 from service.render.plots.inputs import PlotInputs
 
 _POINTS, _REACH = 40, 3.5
-_BOUNDS = {"p": (0, 1), "lambda": (0, math.inf), "rate": (0, math.inf), "sigma2": (0, math.inf)}
 # Each point of a logit's, probit's or Poisson's curve is a fit of its own.
 _MOST_REFITTED_CELLS = 500_000
-_KEPT = ("formula", "variable", "distribution", "offset", "method", "drop_singletons")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class Null:
 
 def likelihood_curve(subject: PlotInputs) -> Iterator[Spec]:
     """Along the parameter of the first hypothesis that fixes one, or else the first that is not the intercept."""
-    estimates, null = subject.result.estimates, _null(subject)
+    estimates, null = subject.fit.estimates, _null(subject)
     known = np.flatnonzero(np.isfinite(estimates.std_errors)).tolist()
     if null or known:
         yield from _curve(
@@ -42,17 +42,15 @@ def likelihood_curve(subject: PlotInputs) -> Iterator[Spec]:
 
 def tested_curve(subject: PlotInputs) -> Iterator[Spec]:
     """For a model whose curve is costly: only when a hypothesis calls for it."""
-    result = subject.result
-    if len(subject.fitted) * len(result.coefficients) <= _MOST_REFITTED_CELLS and (null := _null(subject)):
+    if subject.sample.size * len(subject.result.coefficients) <= _MOST_REFITTED_CELLS and (null := _null(subject)):
         yield from _curve(subject, null.place, null)
 
 
 def _null(subject: PlotInputs) -> Null | None:
-    estimates = subject.result.estimates
+    estimates = subject.fit.estimates
     for tests in subject.result.hypotheses or ():
         if tests.estimate is not None and np.isfinite(tests.wald.statistic):
-            families = subject.design.encoding.families if "formula" in subject.arguments else {}
-            restriction = parse_hypothesis(tests.hypothesis, estimates, families)
+            restriction = parse_hypothesis(tests.hypothesis, estimates, subject.fit.families)
             gaps, slopes = restriction.at(estimates.names, np.zeros(len(estimates.names)))
             if restriction.linear and len(places := np.flatnonzero(slopes[0])) == 1:
                 return Null(int(places[0]), float(-gaps[0] / slopes[0, places[0]]) + 0.0, tests)
@@ -60,10 +58,14 @@ def _null(subject: PlotInputs) -> Null | None:
 
 
 def _curve(subject: PlotInputs, place: int, null: Null | None) -> Iterator[Spec]:
-    estimates, top = subject.result.estimates, float(subject.result.fit.log_likelihood)
+    estimates, top = subject.fit.estimates, float(subject.result.fit.log_likelihood)
     name, estimate = estimates.names[place], float(estimates.values[place])
-    grid = _grid(subject, place, estimate if null is None else null.value)
-    heights = _profile(subject, name, grid)
+    likelihood = subject.fit.likelihood
+    # Under sampling weights the objective is no likelihood.
+    if likelihood is None or likelihood.obstacle is not None or subject.design.weight_type == "probability":
+        return
+    grid = _grid(estimates, likelihood, place, estimate if null is None else null.value)
+    heights = top + _profile(estimates, likelihood, place, grid)
     known = np.isfinite(heights)
     if known.sum() < _POINTS / 2:
         return
@@ -81,12 +83,10 @@ def _curve(subject: PlotInputs, place: int, null: Null | None) -> Iterator[Spec]
     yield plot("likelihood_curve", f"Log-likelihood along {name}", layers, notes)
 
 
-def _grid(subject: PlotInputs, place: int, null: float) -> Floats:
+def _grid(estimates: Estimates, likelihood: Likelihood, place: int, null: float) -> Floats:
     """Values around the estimate and the null, both among them, inside the parameter's range."""
-    estimates = subject.result.estimates
-    estimate, error = estimates.values[place], estimates.std_errors[place]
-    bounded = subject.analysis.path.startswith("likelihood/") and place == len(estimates.names) - 1
-    floor, ceiling = _BOUNDS[estimates.names[place]] if bounded else (-math.inf, math.inf)
+    estimate, error, bounds = estimates.values[place], estimates.std_errors[place], likelihood.bounds
+    floor, ceiling = (0, bounds.ceiling) if bounds and bounds.name == estimates.names[place] else (-math.inf, math.inf)
     least, most = sorted((estimate, null))
     margin = max(error, (most - least) / 6)
     low = max(min(estimate - _REACH * error, least - margin), least - 0.7 * (least - floor))
@@ -96,20 +96,11 @@ def _grid(subject: PlotInputs, place: int, null: float) -> Floats:
     return np.unique([*grid[apart], null, *([estimate] if most - least > 1e-6 * error else [])])
 
 
-def _profile(subject: PlotInputs, name: str, grid: Floats) -> Floats:
-    """The restricted maximum at each value, from its LR statistic. There is none with sampling weights."""
-    arguments = subject.selection | {key: subject.arguments[key] for key in _KEPT if key in subject.arguments}
-    # The curve is the same under any covariance, but only the classical one comes with LR tests.
-    arguments |= {
-        "vcov": "classical",
-        "hypotheses": [f"`{name.replace('`', '')}` = {value!r}" for value in grid.tolist()],
-    }
-    result = subject.analysis.run(subject.table, arguments)
-    if result.nobs != subject.result.nobs:
-        # Rows without a cluster came back in, so this is another likelihood.
-        return np.full(len(grid), np.nan)
-    ratios = np.array([np.nan if tests.lr is None else tests.lr.statistic for tests in result.hypotheses])
-    return result.fit.log_likelihood - ratios / 2
+def _profile(estimates: Estimates, likelihood: Likelihood, place: int, grid: Floats) -> Floats:
+    """How far the maximum falls with the parameter held at each value."""
+    picked, name = np.eye(len(estimates.names))[[place]], estimates.names[place]
+    maxima = (likelihood.restricted(picked, estimates.values[[place]] - value, name) for value in grid)
+    return np.array([min(found.point.value - likelihood.value, 0) if found.converged else np.nan for found in maxima])
 
 
 def _three_tests(null: Null, estimate: float, top: float, grid: Floats, heights: Floats) -> list[Spec]:

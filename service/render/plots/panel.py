@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from estimators.formula.syntax import Name
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, GREY, RED, Spec, X, Y, layer, plot, quantity, rows, sampled
 from service.render.plots.inputs import PlotInputs
@@ -23,7 +22,7 @@ def pooled_against_within(subject: PlotInputs) -> Iterator[Spec]:
     x, within, pooled = design.x[design.terms.index(term)], slopes[term], result.pooled_slopes[term]
     others = np.array([slopes[other] if other in terms[1:] else 0 for other in design.terms]) @ design.x
     y = design.y - others + subject.average(others)
-    groups = sample.groups(Name(subject.arguments["time" if subject.arguments.get("effects") == "time" else "entity"]))
+    groups = design.effects[0]
     x_means, y_means = (groups.totals(weights * values) / groups.totals(weights) for values in (x, y))
     # Taken from the residuals, the points are also free of any further effects.
     shown, note = sampled(sample.size)

@@ -25,7 +25,7 @@ def scatter(x: Floats, y: Floats, axes: Spec, weights: Floats | None = None) -> 
 def residual_plots(subject: PlotInputs) -> Iterator[Spec]:
     fitted, residuals, weights = subject.fitted, subject.residuals, subject.sample.weights
     yield against_fitted(fitted, residuals, weights)
-    if weights is not None and _weight_type(subject) == "analytic":
+    if weights is not None and subject.design.weight_type == "analytic":
         yield normal_quantiles(residuals * np.sqrt(weights), None, "Each is scaled by the root of its weight.")
     else:
         yield normal_quantiles(residuals, weights)
@@ -38,7 +38,7 @@ def count_residuals(subject: PlotInputs) -> Iterator[Spec]:
 
 def entity_residuals(subject: PlotInputs) -> Iterator[Spec]:
     """The between estimator repeats an entity's residual in each of its rows."""
-    first = subject.sample.groups(Name(subject.arguments["entity"])).examples
+    first = subject.sample.groups(Name(subject.sample.spec.entity or "")).examples
     yield against_fitted(subject.fitted[first], subject.residuals[first], None, "entities")
     yield normal_quantiles(subject.residuals[first], None)
 
@@ -77,8 +77,3 @@ def normal_quantiles(residuals: Floats, weights: Floats | None, note: str = "") 
         layer("line", rows(x=ends, y=mean + spread * ends), {"x": X, "y": Y}, **DASHED),
     ]
     return plot("qq", "Normal QQ plot of the residuals", layers, notes)
-
-
-def _weight_type(subject: PlotInputs) -> str:
-    default = "probability" if subject.analysis.path.startswith("likelihood/") else "analytic"
-    return subject.arguments.get("weight_type", default)

@@ -7,7 +7,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.inference.p_values import critical_value
-from estimators.time_series.series import SeriesSpec, read_series
+from estimators.time_series.series import ordered_series
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, GREY, RED, SPAN, Spec, X, Y, band, layer, plot, quantity, rows, rule
 from service.render.plots.inputs import PlotInputs
@@ -62,7 +62,8 @@ def process(subject: PlotInputs) -> Iterator[Spec]:
 
 
 def forecast(subject: PlotInputs) -> Iterator[Spec]:
-    series = read_series(subject.data, SeriesSpec(subject.arguments["variable"], **subject.selection))
+    design = subject.design
+    series = ordered_series(design.names[-1], design.y, design.sample, design.rounding[-1])
     ahead, timeline = subject.result.forecast.columns, series.sample.timeline
     past, values = series.periods[-_HISTORY:], series.values[-_HISTORY:]
     # The forecast starts from the last observation, so that one step still draws a line.
@@ -89,8 +90,10 @@ def forecast(subject: PlotInputs) -> Iterator[Spec]:
 
 
 def innovations(subject: PlotInputs) -> Iterator[Spec]:
-    yield against_fitted(subject.fitted, subject.residuals, None)
-    yield normal_quantiles(subject.residuals, None)
+    """Differencing leaves the first observations without one."""
+    known = ~np.isnan(subject.residuals)
+    yield against_fitted(subject.fitted[known], subject.residuals[known], None)
+    yield normal_quantiles(subject.residuals[known], None)
 
 
 def _stems(values: Floats, first: int, title: str, margin: Floats | float = np.nan) -> list[Spec]:

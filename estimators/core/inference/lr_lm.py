@@ -9,12 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.optimise.maximiser import TOLERANCE, Maximum, Point, maximise, restrict
-from estimators.core.records import Number
-from estimators.core.report.results import ModelResult
-from estimators.errors import NotConverged, Unbatchable
+from estimators.core.records import Number, Test
+from estimators.errors import InvalidRequest, NotConverged, Unbatchable
 from estimators.formula.design import Design
 from estimators.notes import Note
 
@@ -30,7 +30,19 @@ class LikelihoodStatistics:
 
 class Objective(Protocol):
     def __call__(self, parameters: Floats, expected: bool = False) -> Point:
-        """The log-likelihood, up to a constant; with `expected`, its information is the expected one."""
+        """The log-likelihood, up to a constant; with `expected`, its information is the expected one, if known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """A parameter, such as a variance, that lies strictly between zero and `ceiling`."""
+
+    name: str
+    ceiling: float = math.inf
+
+    def error(self, what: str, field: str) -> InvalidRequest:
+        inside = "above 0" if self.ceiling == math.inf else f"strictly between 0 and {self.ceiling:g}"
+        return InvalidRequest(f"{what} lies outside the parameter space. Keep {self.name} {inside}.", field=field)
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,8 @@ class Likelihood:
     """A log-likelihood and its maximum: `value`, at `parameters` (..., p).
 
     Restrictions bear on the first r parameters, which `mapping` (..., k, r) takes to the reported terms, and whose
-    covariance has the root `basis` (..., r, r). `admit(start, free, hypothesis)` may move a start that meets the
-    restrictions into the parameter space, and raises where they leave no room there.
+    covariance has the root `basis` (..., r, r). The last of them may have `bounds`. `null` gives the maximum with all
+    slopes zero, where that needs no search from here. `obstacle` says why restricted fits cannot be compared with it.
     """
 
     at: Objective
@@ -49,38 +61,65 @@ class Likelihood:
     basis: Floats
     scale: Number
     tolerance: float = TOLERANCE
-    admit: Callable[[Floats, Floats, str], Floats] | None = None
+    bounds: Bounds | None = None
+    null: Callable[[], Number] | None = None
+    obstacle: str | None = None
 
     def restricted(self, slopes: Floats, gaps: Floats, text: str) -> Maximum[Point]:
         """The maximum under restrictions with `slopes` (..., q, k), which the estimates miss by `gaps` (..., q)."""
-        move, free = restrict(slopes @ self.mapping, gaps, self.basis)
-        start = self.parameters.copy()
-        start[..., : move.shape[-1]] += move
-        if self.admit is not None:
-            start = self.admit(start, free, text)
+        start, free = self.feasible(slopes, gaps, text)
         return maximise(self.at, start, scale=self.scale, free=free, tolerance=self.tolerance)
 
+    def feasible(self, slopes: Floats, gaps: Floats, text: str) -> tuple[Floats, Floats]:
+        """A start that meets the restrictions, and the directions that keep them. Raises if they leave no room."""
+        move, free = restrict(slopes @ self.mapping, gaps, self.basis)
+        start, last = self.parameters.copy(), move.shape[-1] - 1
+        start[..., : last + 1] += move
+        if self.bounds is None:
+            return start, free
+        estimate, along = self.parameters[..., last], free[..., last, :]
+        # A null on the boundary is reached only to rounding.
+        outside = (start[..., last] <= 1e-13 * estimate) | (start[..., last] >= self.bounds.ceiling * (1 - 1e-15))
+        room = np.vecdot(along, along)
+        if (outside & ~(room > 1e-20 * np.vecdot(self.basis[..., last, :], self.basis[..., last, :]))).any():
+            raise self.bounds.error(f"'{text}'", "hypotheses")
+        # Where the restrictions leave the parameter free, it goes back to its estimate.
+        amount = np.divide(estimate - start[..., last], room, out=np.zeros_like(room), where=outside)
+        start[..., : last + 1] += np.matvec(free, along) * amount[..., None]
+        return start, free
 
-def three_tests(
-    result: ModelResult, likelihood: Likelihood, design: Design, families: Mapping[str, Sequence[str]]
-) -> tuple[tuple[Hypothesis, ...] | None, list[Note]]:
-    """The result's hypotheses with LR and LM beside Wald, where they are valid; and notes that say why not."""
-    if result.hypotheses is None:
-        return None, []
-    estimates, tested, notes = result.estimates, [], []
-    obstacle = likelihood_obstacle(result.vcov.type, design)
-    for entry in result.hypotheses:
+    def ratio_test(self, estimates: Estimates, slopes: Sequence[int]) -> Test:
+        """That the estimates at the positions `slopes` are all zero."""
+        text = "all slopes are zero"
+        if self.null is not None:
+            null = self.null()
+        else:
+            picked = np.eye(len(estimates.names))[slopes]
+            null = self.restricted(picked, estimates.values[..., slopes], text).checked().point.value
+        return chi_squared_test(text, np.maximum(2 * (self.value - null), 0), len(slopes))
+
+
+def with_lr_and_lm(
+    hypotheses: Sequence[Hypothesis],
+    estimates: Estimates,
+    families: Mapping[str, Sequence[str]],
+    likelihood: Likelihood,
+    obstacle: str | None,
+) -> tuple[tuple[Hypothesis, ...], list[Note]]:
+    """The hypotheses with LR and LM beside Wald, where they are valid; and notes that say why not."""
+    tested, notes = [], []
+    for entry in hypotheses:
         restrictions = parse_hypothesis(entry.hypothesis, estimates, families)
-        reason = obstacle
+        reason = obstacle or likelihood.obstacle
         if not restrictions.linear:
             reason = reason or "its restrictions are not linear"
         elif np.isfinite(entry.wald.statistic).all():
             gaps, slopes = restrictions.at(estimates.names, estimates.filled().values)
             if reason is None:
-                entry, reason = _with_lr_and_lm(entry, likelihood, slopes, gaps)
-            elif likelihood.admit is not None:
+                entry, reason = _tested(entry, likelihood, slopes, gaps)
+            elif likelihood.bounds is not None:
                 # A null outside the parameter space is refused under any covariance.
-                likelihood.restricted(slopes, gaps, entry.hypothesis)
+                likelihood.feasible(slopes, gaps, entry.hypothesis)
         elif np.isfinite(entry.wald.statistic).any():
             raise Unbatchable
         if reason is not None:
@@ -116,9 +155,7 @@ def weight_notes(vcov: str, design: Design) -> list[Note]:
     return [Note("classical_with_sampling_weights", message)]
 
 
-def _with_lr_and_lm(
-    entry: Hypothesis, likelihood: Likelihood, slopes: Floats, gaps: Floats
-) -> tuple[Hypothesis, str | None]:
+def _tested(entry: Hypothesis, likelihood: Likelihood, slopes: Floats, gaps: Floats) -> tuple[Hypothesis, str | None]:
     try:
         maximum = likelihood.restricted(slopes, gaps, entry.hypothesis).checked()
     except NotConverged:
@@ -130,6 +167,8 @@ def _with_lr_and_lm(
     # The point may hold a copy of the data.
     del maximum
     with np.errstate(all="ignore"):
-        multiplier = likelihood.at(parameters, expected=True).newton()[1]
+        point = likelihood.at(parameters, expected=True)
+        # Far from the maximum, an observed information need not be positive.
+        multiplier = np.where(point.concave, point.newton()[1], np.nan)[()]
     lr, lm = (chi_squared_test(entry.hypothesis, statistic, count) for statistic in (ratio, multiplier))
     return dataclasses.replace(entry, lr=lr, lm=lm), None

@@ -7,9 +7,9 @@ from typing import Any
 from estimators.core.display.grid import MISSING, Cell, Figure, Grid, Series, stars
 from estimators.core.display.labels import label_of
 from estimators.errors import listing
-from service.analyses.comparison import ComparedModel, Comparison, rows_of
 from service.render.spreadsheet import write_csv
 from service.schemas.tables import TablesRequest
+from service.tables.comparison import ComparedModel, Comparison
 
 _STATISTICS = ("r_squared", "adj_r_squared", "r_squared_within", "pseudo_r_squared", "log_likelihood")
 _PARTS = ("estimate", "std_error", "p_value")
@@ -21,7 +21,7 @@ def comparison_grid(comparison: Comparison, request: TablesRequest) -> Grid:
     """Each estimate above its standard error; then what describes each fit; then the notes that bear on them."""
     facts = _facts(comparison)
     columns = [Series("term", "", [*(label for term in comparison.terms for label in (term, "")), *facts])]
-    for index, (model, rows) in enumerate(zip(comparison.models, _rows(comparison, request), strict=True)):
+    for index, (model, rows) in enumerate(zip(comparison.models, _rows(comparison), strict=True)):
         pairs = (cell for row in rows for cell in _pair(row, request))
         below = (_fact(cells[index]) for cells in facts.values())
         columns.append(Series("", model.name, [*pairs, *below]))
@@ -34,14 +34,14 @@ def comparison_grid(comparison: Comparison, request: TablesRequest) -> Grid:
         for note in model.result.get("notes", ())
         if note["code"] not in _ROUTINE_NOTES
     ]
-    starred = [line for model in comparison.models for line in _star_notes(model, request.show)] if levels else []
+    starred = [line for model in comparison.models for line in _star_notes(model)] if levels else []
     footer = [f"{subject} errors in parentheses. {legend}".strip(), *starred, *notes]
     return Grid(request.title, columns, rules=[2 * len(comparison.terms)], footer=footer)
 
 
 def comparison_csv(comparison: Comparison, request: TablesRequest) -> str:
     """The same layout at full precision, with a row for each p-value in place of stars."""
-    by_term = zip(comparison.terms, zip(*_rows(comparison, request), strict=True), strict=True)
+    by_term = zip(comparison.terms, zip(*_rows(comparison), strict=True), strict=True)
     lines: list[list[Cell]] = []
     for term, rows in by_term:
         lines += [[term, part, *(row and row.get(part) for row in rows)] for part in _PARTS]
@@ -51,10 +51,9 @@ def comparison_csv(comparison: Comparison, request: TablesRequest) -> str:
     return write_csv(["term", "statistic", *(model.name for model in comparison.models)], lines)
 
 
-def _rows(comparison: Comparison, request: TablesRequest) -> Iterator[list[Mapping[str, Any] | None]]:
+def _rows(comparison: Comparison) -> Iterator[list[Mapping[str, Any] | None]]:
     for model in comparison.models:
-        rows = {row["term"]: row for row in rows_of(model, request.show)}
-        yield [rows.get(term) for term in comparison.terms]
+        yield [model.rows.get(term) for term in comparison.terms]
 
 
 def _pair(row: Mapping[str, Any] | None, request: TablesRequest) -> Sequence[Cell]:
@@ -66,10 +65,10 @@ def _pair(row: Mapping[str, Any] | None, request: TablesRequest) -> Sequence[Cel
     return Figure(estimate, "*" * stars(p_value, request.stars)), Figure(f"({error})")
 
 
-def _star_notes(model: ComparedModel, show: str) -> Iterator[str]:
+def _star_notes(model: ComparedModel) -> Iterator[str]:
     if model.alternative != "two_sided":
         yield f"{model.name}: stars are one-sided, against {model.alternative} than zero."
-    if terms := [row["term"] for row in rows_of(model, show) if "bootstrap" in row]:
+    if terms := [term for term, row in model.rows.items() if "bootstrap" in row]:
         yield f"{model.name}: the stars of {listing(terms)} follow the wild cluster bootstrap."
 
 

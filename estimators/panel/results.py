@@ -1,14 +1,16 @@
 """The result that panel models share."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from estimators.arrays import Floats
 from estimators.core.linear.repeats import repeat_notes
 from estimators.core.linear.results import LinearResult, LinearStatistics
-from estimators.core.records import Number, Test, extended
+from estimators.core.records import Number
+from estimators.core.report.fit import Fit
+from estimators.core.report.reporting import Reported, report
 from estimators.notes import Note
-from estimators.panel.structure import Panel
+from estimators.panel.structure import Panel, PanelSpec
 from estimators.panel.variation import PanelDescription, Variation, describe, squared_correlation
 
 
@@ -27,22 +29,13 @@ class FixedEffectsStatistics(LinearStatistics):
     r_squared_overall: Number
 
 
-def panel_result(
-    result: LinearResult,
-    panel: Panel,
-    variation: Variation,
-    tests: Mapping[str, Test] | None = None,
-    notes: Sequence[Note] = (),
-) -> PanelResult:
+def panel_report(
+    kind: type[Reported], fit: Fit, panel: Panel, variation: Variation, spec: PanelSpec, /, **own: Any
+) -> Reported:
+    """The report, with a description of the panel."""
     description = describe(panel, variation)
     repeats = [] if description.balanced else repeat_notes(panel.design.sample, panel.entities, panel.periods.codes)
-    return extended(
-        result,
-        PanelResult,
-        panel=description,
-        tests={**result.tests, **(tests or {})},
-        notes=(*result.notes, *panel.notes, *repeats, *notes),
-    )
+    return report(kind, fit.adding(notes=[*panel.notes, *repeats]), spec, panel=description, **own)
 
 
 def with_correlations(
@@ -50,9 +43,8 @@ def with_correlations(
 ) -> FixedEffectsStatistics:
     """`overall` (..., p, m) has the centred cross products of the columns in all the rows."""
     noise = variation.noise
-    return extended(
-        fit,
-        FixedEffectsStatistics,
+    return FixedEffectsStatistics(
+        **vars(fit),
         r_squared_between=squared_correlation(variation.among_entities, slopes, noise / variation.sizes.mean() ** 0.5),
         r_squared_overall=squared_correlation(overall, slopes, noise),
     )

@@ -1,16 +1,18 @@
 """Fitting several models to one table, to set them side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from estimators import __version__
-from estimators.core.records import Alternative
+from estimators.core.display.shapes import is_a, is_records, marked, name_of
+from estimators.core.records import INTERNAL, Alternative, Role, Row
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidRequest, UnknownColumn, blame, suggestion
 from estimators.formula.parser import Parser, parse_expression
 from estimators.formula.syntax import label
 from service.analyses.answers import document_of
+from service.analyses.storing import PendingModel, pending_model
 from service.catalogue import find_analysis
 from service.data.sources import Sources
 from service.schemas.shared import DataRequest
@@ -27,6 +29,8 @@ class ComparedModel:
     outcome: str | None
     alternative: Alternative
     result: Mapping[str, Any]
+    # The rows that the table shows, by their names.
+    rows: Mapping[str, Mapping[str, Any]] = field(metadata=INTERNAL)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,35 +45,33 @@ class Comparison:
 
 def compare(request: TablesRequest, sources: Sources) -> Comparison:
     _check_where(request.where)
-    table, models = sources.tables(request)["data"], list[ComparedModel]()
+    table, models, pending = sources.tables(request)["data"], list[ComparedModel](), list[PendingModel]()
     for index, model in enumerate(request.models):
         name = model.name or f"({index + 1})"
         try:
-            models += _columns(name, model, table, request, sources)
+            models += _columns(name, model, table, request, sources, pending)
         except EstimandError as error:
             error.place_in(f"models.{index}")
             error.message = f"In model '{name}': {error.message}"
             raise
-    terms = list(dict.fromkeys(row["term"] for model in models for row in rows_of(model, request.show)))
+    terms = list(dict.fromkeys(term for model in models for term in model.rows))
     for term in request.terms or ():
         if term not in terms:
             raise UnknownColumn(f"No model has the term '{term[:80]}'. {suggestion(term, terms)}", field="terms")
+    for kept in pending:
+        kept.store()
     return Comparison(terms=request.terms or terms, models=models)
 
 
-def rows_of(model: ComparedModel, show: str) -> list[Mapping[str, Any]]:
-    """An event study's overall effect is a row too."""
-    return [*model.result[show], *([model.result["att"]] if "att" in model.result else [])]
-
-
 def _columns(
-    name: str, model: TableModel, table: Table, request: TablesRequest, sources: Sources
+    name: str, model: TableModel, table: Table, request: TablesRequest, sources: Sources, pending: list[PendingModel]
 ) -> Iterator[ComparedModel]:
+    """Adds to `pending` if the model is to be stored."""
     analysis, given = find_analysis(model.analysis, "analysis"), model.model_extra or {}
     if not analysis.takes_data:
         raise InvalidRequest(f"{analysis.path} takes no data. Choose one that does.", field="analysis")
-    for field in given.keys() & {"data", "read"}:
-        raise InvalidRequest(f"The models share one '{field}'. Give it beside models.", field=field)
+    for shared in given.keys() & {"data", "read"}:
+        raise InvalidRequest(f"The models share one '{shared}'. Give it beside models.", field=shared)
     fields = validate(analysis.schema, given | {"data": "shared"})
     if analysis.asks_for_plots(fields):
         raise InvalidRequest(f"A table has no plots. Ask /v1/{analysis.path} for them.", field="include")
@@ -83,9 +85,14 @@ def _columns(
     if (new := getattr(fields, "predict", None)) is not None:
         with blame("predict"):
             arguments["predict"] = sources.tables(DataRequest.model_construct(data=new), like=table)["data"]
-    result = document_of(analysis, analysis.run(table, arguments))
-    shared = {key: value for key, value in result.items() if key in ("method", "nobs", "vcov", "notes")}
-    parts = [(f"{name}: {part['name']}", shared | part) for part in result.get("equations", ())] or [(name, result)]
+    fitted = analysis.run(table, arguments)
+    kept = pending_model(analysis, fields, request, arguments, fitted, sources)
+    pending += [kept] if kept else []
+    result = document_of(fitted, analysis.method, typed=True, model=kept and kept.id)
+    common = {key: value for key, value in result.items() if key in ("method", "nobs", "vcov", "model", "notes")}
+    # A result may be made of several, as a system is of its equations.
+    members = [part for key in marked(result, Role.SILENT) if is_records(result[key]) for part in result[key]]
+    parts = [(f"{name}: {name_of(part)}", common | part) for part in members if not is_a(part, Row)] or [(name, result)]
     for heading, part in parts:
         if request.show not in part:
             mend = "Set margins in it" if request.show == "margins" else "Choose an analysis that has some"
@@ -96,7 +103,13 @@ def _columns(
             outcome=_outcome(part, arguments),
             alternative=arguments.get("alternative", "two_sided"),
             result=part,
+            rows=_rows(part, request.show),
         )
+
+
+def _rows(result: Mapping[str, Any], show: str) -> dict[str, Mapping[str, Any]]:
+    """A row that stands on its own in the result, as an overall effect does, is shown too."""
+    return {name_of(row): row for row in (*result[show], *(value for value in result.values() if is_a(value, Row)))}
 
 
 def _check_where(text: str | None) -> None:

@@ -8,14 +8,16 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.core.algebra.view import View
 from estimators.core.inference.covariance import choose_vcov, infer
+from estimators.core.inference.lr_lm import Likelihood, LikelihoodStatistics, criteria
 from estimators.core.inference.scores import Scores
-from estimators.core.ml.lr_lm import Likelihood, LikelihoodStatistics, criteria, three_tests, weight_notes
-from estimators.core.records import Matrix, Number, Vector, extended
-from estimators.core.report.results import ModelResult, model_result
+from estimators.core.records import BetweenTerms, Matrix, Number, Vector
+from estimators.core.report.fit import Fit
+from estimators.core.report.reporting import report
+from estimators.core.report.results import ModelResult
 from estimators.core.spec import InferenceSpec
 from estimators.errors import InvalidRequest, UnknownColumn, suggestion
 from estimators.formula.design import Design
-from estimators.likelihood.model import Model
+from estimators.likelihood.model import ClosedForm
 from estimators.notes import Note
 
 
@@ -36,35 +38,18 @@ class LikelihoodResult(ModelResult):
     """A maximised likelihood. `information` is the whole sample's at the estimates, and the bound is its inverse."""
 
     fit: LikelihoodStatistics
-    information: Matrix
-    cramer_rao_bound: Matrix
+    information: BetweenTerms
+    cramer_rao_bound: BetweenTerms
     at: LikelihoodAt | None = None
 
 
-def likelihood_result(
-    method: str,
-    design: Design,
-    model: Model,
-    spec: InferenceSpec,
-    at: Mapping[str, float] | None,
-    notes: Sequence[Note],
-) -> LikelihoodResult:
+def closed_form_fit(method: str, design: Design, model: ClosedForm, spec: InferenceSpec, notes: Sequence[Note]) -> Fit:
     kind, point, count = choose_vcov(spec, design), model.at(model.parameters), model.parameters.shape[-1]
-    basis, families = point.basis(), design.encoding.families
+    basis = point.basis()
     # Classical errors need no scores, which saves a pass over the rows.
     view, to_working = (View.of(design.matrix), np.eye(count)) if kind == "classical" else model.scores()
     sigma = np.where(np.isnan(point.value), np.nan, 1.0)
     scores = Scores(view, None, to_working @ basis, model.mapping @ basis, count, sigma)
-    result = model_result(
-        method,
-        infer(model.names, model.values, scores, design, kind, spec.hac_lags),
-        spec,
-        nobs=design.nobs,
-        df_residual=design.nobs - count,
-        slopes=design.slopes,
-        families=families,
-        notes=notes,
-    )
     likelihood = Likelihood(
         lambda parameters, expected=True: model.at(parameters),
         model.parameters,
@@ -72,23 +57,41 @@ def likelihood_result(
         model.mapping,
         basis,
         model.total_weight,
-        admit=model.admit,
+        bounds=model.bounds,
+        null=model.null,
     )
-    hypotheses, test_notes = three_tests(result, likelihood, design, families)
-    bound = np.where(np.isnan(model.values + sigma[..., None])[..., None], np.nan, scores.basis)
-    return extended(
-        result,
+    return Fit(
+        method=method,
+        design=design,
+        inference=infer(model.names, model.values, scores, design, kind, spec.hac_lags),
+        nobs=design.nobs,
+        df_residual=design.nobs - count,
+        notes=notes,
+        slopes=design.slopes,
+        likelihood=likelihood,
+    )
+
+
+def likelihood_report(
+    fit: Fit, model: ClosedForm, spec: InferenceSpec, at: Mapping[str, float] | None
+) -> LikelihoodResult:
+    """The report, with the information and with the likelihood `at` other values."""
+    assert fit.likelihood is not None
+    point = model.at(model.parameters)
+    known = ~np.isnan(model.values + np.asarray(point.value)[..., None])
+    bound = np.where(known[..., None], model.mapping @ fit.likelihood.basis, np.nan)
+    return report(
         LikelihoodResult,
-        hypotheses=hypotheses,
-        fit=LikelihoodStatistics(**criteria(point.value, count, design.nobs)),
+        fit,
+        spec,
+        fit=LikelihoodStatistics(**criteria(point.value, model.parameters.shape[-1], fit.nobs)),
         information=_between_terms(model, point.root @ point.root.swapaxes(-1, -2)),
         cramer_rao_bound=bound @ bound.swapaxes(-1, -2),
         at=None if at is None else _evaluated(model, at),
-        notes=(*result.notes, *test_notes, *weight_notes(kind, design)),
     )
 
 
-def _inverse(model: Model) -> Floats:
+def _inverse(model: ClosedForm) -> Floats:
     """(..., r, k): how the terms move the working parameters; NaN for a term that was dropped."""
     kept = model.mapping.reshape(-1, *model.mapping.shape[-2:])[0].any(axis=-1)
     inverse = np.full(model.mapping.swapaxes(-1, -2).shape, np.nan)
@@ -96,12 +99,12 @@ def _inverse(model: Model) -> Floats:
     return inverse
 
 
-def _between_terms(model: Model, information: Floats) -> Floats:
+def _between_terms(model: ClosedForm, information: Floats) -> Floats:
     inverse = _inverse(model)
     return inverse.swapaxes(-1, -2) @ information @ inverse
 
 
-def _evaluated(model: Model, at: Mapping[str, float]) -> LikelihoodAt:
+def _evaluated(model: ClosedForm, at: Mapping[str, float]) -> LikelihoodAt:
     """Parameters that are not named stay at their estimates."""
     values, inverse = model.values.copy(), _inverse(model)
     places = {name: place for place, name in enumerate(model.names)}
@@ -115,7 +118,7 @@ def _evaluated(model: Model, at: Mapping[str, float]) -> LikelihoodAt:
         if np.isnan(values[..., place]).any():
             raise InvalidRequest(f"'{name}' was dropped as collinear. Leave it out of at.", field="at")
         if place == len(model.names) - 1 and not 0 < value < model.ceiling:
-            raise model.outside(f"{name} = {value:g}", "at")
+            raise model.bounds.error(f"{name} = {value:g}", "at")
         values[..., place] = value
     with np.errstate(all="ignore"):
         change = np.nan_to_num(values - model.values)

@@ -1,0 +1,101 @@
+"""How a model's mean follows from its linear index. Each response has a name, so that a stored model is plain data."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from estimators.arrays import Floats
+from estimators.data.column import Column
+from estimators.formula.encoding import Encoding
+from estimators.formula.syntax import Node
+
+ResponseName: TypeAlias = Literal["identity", "logistic", "normal", "exponential", "ordered_logistic", "ordered_normal"]
+ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+class Response(NamedTuple):
+    """The mean, and its first two derivatives in the index.
+
+    `ancillary` has, for each further parameter that moves the mean, the derivatives in it of the mean and the slope.
+    """
+
+    mean: Floats
+    slope: Floats
+    bend: Floats
+    ancillary: Mapping[int, tuple[Floats, Floats]] = {}
+
+
+def identity(index: Floats) -> Response:
+    return Response(index, np.ones(()), np.zeros(()))
+
+
+def logistic(index: Floats) -> Response:
+    odds = np.exp(-np.abs(index))
+    larger = 1 / (1 + odds)
+    mean, density = larger * np.maximum(odds, index > 0), odds * larger * larger
+    return Response(mean, density, density * (1 - 2 * mean))
+
+
+def normal(index: Floats) -> Response:
+    density = np.exp(-0.5 * index * index) / ROOT_TWO_PI
+    return Response(special.ndtr(index), density, -index * density)
+
+
+def exponential(index: Floats) -> Response:
+    mean = np.exp(index)
+    return Response(mean, mean, mean)
+
+
+def _ordered(distribution: Callable[[Floats], Response], cuts: Floats, outcome: int, index: Floats) -> Response:
+    """F(upper cut - index) - F(lower cut - index). In the right tail it is taken from 1 - F, to keep its digits."""
+    edges = {cut: sign for cut, sign in ((outcome, 1), (outcome - 1, -1)) if 0 <= cut < len(cuts)}
+    side = np.where(index < cuts[list(edges)].mean(), -1.0, 1.0) if len(edges) > 1 else edges[min(edges)]
+    parts = {cut: distribution(side * (cuts[cut] - index)) for cut in edges}
+    ancillary = {cut: (sign * parts[cut].slope, -sign * side * parts[cut].bend) for cut, sign in edges.items()}
+    mean = np.asarray(sum(sign * side * parts[cut].mean for cut, sign in edges.items()))
+    # The index moves both edges against the cuts.
+    slope, bend = (-np.sum(derivatives, axis=0) for derivatives in zip(*ancillary.values(), strict=True))
+    return Response(mean, slope, bend, ancillary)
+
+
+SINGLE = {"identity": identity, "logistic": logistic, "normal": normal, "exponential": exponential}
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A `response` to the columns of `encoding` and any `offset`.
+
+    With several `outcomes`, it is the probability of each, and the cuts between them follow the slopes among the
+    estimates.
+    """
+
+    encoding: Encoding
+    response: ResponseName = "identity"
+    offset: Node | None = None
+    outcomes: Column | None = None
+
+    @property
+    def linear(self) -> bool:
+        return self.response == "identity"
+
+    @property
+    def parameters(self) -> int:
+        """How many of the estimates it depends on."""
+        return len(self.encoding.columns) + (0 if self.outcomes is None else len(self.outcomes.values) - 1)
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (*(factor.node for factor in self.encoding.factors), *([] if self.offset is None else [self.offset]))
+
+    def responses(self, values: Floats) -> list[Callable[[Floats], Response]]:
+        """A function of the index for each outcome, at the estimates `values`."""
+        function = SINGLE[self.response.removeprefix("ordered_")]
+        if self.outcomes is None:
+            return [function]
+        cuts = values[len(self.encoding.columns) : self.parameters]
+        return [partial(_ordered, function, cuts, outcome) for outcome in range(len(cuts) + 1)]

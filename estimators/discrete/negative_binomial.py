@@ -1,0 +1,129 @@
+"""Negative binomial regression, with an offset and absorbed effects."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from estimators.arrays import Floats
+from estimators.core.inference.covariance import choose_vcov
+from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.linear.fit import check_observations
+from estimators.core.ml.absorbed import AbsorbedModel
+from estimators.core.ml.index_model import Block, IndexFit, IndexModel
+from estimators.core.ml.outcomes import refuse_values
+from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
+from estimators.core.optimise.maximiser import Maximum, Point
+from estimators.core.records import Facts
+from estimators.core.report.fit import Fit
+from estimators.core.report.reporting import report
+from estimators.core.report.results import ModelResult
+from estimators.core.spec import estimator
+from estimators.data.table import Table
+from estimators.discrete.count_starts import absorbed_start
+from estimators.discrete.counts import CONVERGENCE_ADVICE, CountSpec, count_design, fit_poisson, null_model, perfect_fit
+from estimators.discrete.negative_binomial_family import NEGATIVE_BINOMIAL
+from estimators.notes import Note
+
+_ALPHA = "alpha"
+_SHARED_BY_ALL_ROWS = (Block(0, np.ones((1, 1))),)
+# Where the likelihood falls away from alpha = 0, it may still rise again further out.
+_FURTHER_OUT = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
+_AT_THE_BOUNDARY = Note(
+    "boundary_estimate",
+    "The counts show no overdispersion: alpha is 0, where it has no inference, and the other estimates are Poisson's.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NegativeBinomialResult(ModelResult):
+    """The last coefficient is `alpha`. `absorbed` counts the levels of each absorbed effect."""
+
+    fit: DiscreteStatistics
+    absorbed: Facts[dict[str, int]] | None = None
+
+
+@estimator(CountSpec)
+def negative_binomial(table: Table, spec: CountSpec) -> NegativeBinomialResult:
+    """A count with the mean m = exp(x'b + effects + offset), and the variance m + alpha m^2.
+
+    Inference is normal, from the observed information in all the parameters together.
+    """
+    table.require_single()
+    design, mean = count_design(table, spec)
+    rule = "A negative binomial count is a whole number. For the mean of any other outcome, use discrete/poisson."
+    refuse_values(design, design.y != np.floor(design.y), rule)
+    kind, poisson = choose_vcov(spec, design), fit_poisson(design, mean.offset)
+    found = _overdispersed(poisson.model, poisson.parameters)
+    # At the boundary alpha is no parameter of the fit.
+    mapping = linalg.block_diag(poisson.mapping, np.ones((1, int(found is not None))))
+    fit = replace(poisson, mapping=mapping) if found is None else IndexFit(*found, poisson.solution, mapping)
+    null = _maximum(*null_model(poisson.model, design))
+    model = likelihood_model(
+        "negative_binomial",
+        design,
+        fit,
+        mean,
+        spec,
+        kind,
+        ancillary=[_ALPHA],
+        positive=None if found is None else _ALPHA,
+        null=lambda: _with_effects_alone(poisson.model) if isinstance(poisson.model, AbsorbedModel) else null,
+    )
+    model = _at_the_boundary(model) if found is None else model
+    check_observations(design, model.nobs - model.df_residual)
+    value, perfect = fit.maximum.point.value, perfect_fit(poisson.model)
+    model = _with_overdispersion_test(model, 2 * (value - poisson.maximum.point.value))
+    statistics = DiscreteStatistics(**discrete_statistics(model, value + perfect, null + perfect))
+    return report(NegativeBinomialResult, model, spec, fit=statistics)
+
+
+def _overdispersed(poisson: IndexModel, parameters: Floats) -> tuple[IndexModel, Maximum[Point]] | None:
+    """The model with alpha and its maximum, from the Poisson maximum. None if no alpha above zero does better."""
+    model = replace(poisson, family=NEGATIVE_BINOMIAL, further=_SHARED_BY_ALL_ROWS)
+    mean, floor = np.exp(poisson.index(parameters)), poisson.value(parameters) + 1e-14 * poisson.scale
+    by_moments = poisson.total((poisson.outcome - mean) ** 2 - poisson.outcome) / poisson.total(mean**2)
+    for alphas in ((by_moments, by_moments / 30) if by_moments > 0 else (), _FURTHER_OUT):
+        starts = [np.insert(parameters, poisson.slopes, alpha) for alpha in alphas]
+        values = [model.value(start) for start in starts]
+        # The likelihood only rises from there, so it never comes back to the boundary.
+        if values and np.max(values) > floor:
+            return model, model.climb(starts[int(np.argmax(values))]).checked(CONVERGENCE_ADVICE)
+    return None
+
+
+def _maximum(poisson: IndexModel, parameters: Floats) -> Floats:
+    found = _overdispersed(poisson, parameters)
+    return poisson.value(parameters) if found is None else found[1].point.value
+
+
+def _with_effects_alone(poisson: AbsorbedModel) -> Floats:
+    bare = replace(poisson, view=poisson.view.part(slice(0)))
+    return _maximum(bare, bare.climb(absorbed_start(bare)).checked(CONVERGENCE_ADVICE).parameters)
+
+
+def _at_the_boundary(poisson: Fit) -> Fit:
+    assert poisson.likelihood is not None
+    estimates = replace(poisson.estimates, values=np.append(poisson.estimates.values[:-1], 0))
+    return replace(
+        poisson.adding(notes=[_AT_THE_BOUNDARY]),
+        inference=replace(poisson.inference, estimates=estimates),
+        explained=True,
+        df_residual=poisson.df_residual - 1,
+        likelihood=replace(
+            poisson.likelihood, obstacle="alpha is on its boundary, where LR and LM are not chi-squared"
+        ),
+    )
+
+
+def _with_overdispersion_test(fit: Fit, ratio: Floats) -> Fit:
+    """Zero is a boundary, so under the null the statistic is zero half of the time (Chernoff, 1954)."""
+    if fit.design.weight_type == "probability":
+        return fit
+    test, vcov = (
+        chi_squared_test("alpha is zero, as in the Poisson model", np.maximum(ratio, 0), 1),
+        fit.inference.info.type,
+    )
+    message = f"vcov '{vcov}' applies to the coefficients. The test of overdispersion takes the rows as independent."
+    notes = [] if vcov == "classical" else [Note("classical_tests", message)]
+    return fit.adding(tests={"overdispersion": replace(test, p_value=test.p_value / 2)}, notes=notes)

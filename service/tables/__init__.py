@@ -1,0 +1,1 @@
+"""Several models on one table of data, set side by side."""
