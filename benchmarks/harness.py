@@ -73,7 +73,7 @@ class Client:
         content, self._last_used = response.read(), time.monotonic()
         if response.status >= 400:
             raise RuntimeError(f"{method} {path} answered {response.status}: {content[:500]!r}")
-        return json.loads(content) if content else None
+        return json.loads(content) if response.getheader("Content-Type") == JSON["Content-Type"] else content
 
     def post(
         self,

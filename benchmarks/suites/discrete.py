@@ -1,4 +1,4 @@
-"""Logit, probit, Poisson and the linear probability model."""
+"""Binary and ordered outcomes, and counts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -67,6 +67,27 @@ def time_poisson(bench: Bench) -> None:
     }
     # The peers stop sooner, and scale their errors by (n - 1) / (n - k).
     bench.report("Poisson, two absorbed effects, clustered", ours, peers, target=2, tolerance=1e-3)
+
+
+def time_ordered(bench: Bench) -> None:
+    frame, terms = bench.regression_data(bench.size(300_000))
+    frame["y"] = np.digitize(0.4 * frame["y"] + bench.random.logistic(size=len(frame)), [-1.5, 0, 1, 2.5])
+    ours = bench.post("discrete/ordered", {"data": bench.store(frame), "formula": f"y ~ {terms}"})
+    figures = "with_errors(coef(fit), sqrt(diag(vcov(fit))))"
+    peer = bench.r(frame, "library(ordinal); d$y <- factor(d$y)", f"clm(y ~ {terms}, data = d)", figures)
+    bench.report(f"Ordered logit, {len(frame):,} rows, 5 levels", ours, {"R's clm": peer}, target=4)
+
+
+def time_negative_binomial(bench: Bench) -> None:
+    frame, terms = bench.regression_data(bench.size(300_000))
+    frame["firm"] = bench.random.integers(len(frame) // 30, size=len(frame))
+    mean = np.exp(0.2 * frame["y"] + 0.5 * bench.random.normal(size=len(frame))[frame["firm"]])
+    frame["y"] = bench.random.poisson(mean * bench.random.gamma(2, 0.5, len(frame))).astype(float)
+    data = bench.store(frame)
+    for work, formula in (("", f"y ~ {terms}"), (", one absorbed effect", f"y ~ {terms} | firm")):
+        ours = bench.post("discrete/negative-binomial", {"data": data, "formula": formula})
+        peer = bench.r(frame, "library(fixest); setFixest_nthreads(0)", f"fenegbin({formula}, d)")
+        bench.report(f"Negative binomial, {len(frame):,} rows{work}", ours, {"fixest": peer}, target=4, tolerance=1e-3)
 
 
 def time_simulated_logit(bench: Bench) -> None:

@@ -13,7 +13,7 @@ from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.records import Number
 from estimators.core.report.reporting import report
-from estimators.core.spec import estimator
+from estimators.core.spec import ROW_PARTS, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
 from estimators.formula.design import Design, build_design
@@ -28,6 +28,8 @@ _TERMS = (INTERCEPT, "treated", "post", "did")
 
 @dataclass(frozen=True, kw_only=True)
 class DidSpec(LinearSpec):
+    parts = ROW_PARTS
+
     formula: str = dataclasses.field(default="", init=False)
     outcome: str
     treated: str

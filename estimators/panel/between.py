@@ -12,21 +12,19 @@ from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import linear_statistics, transformed_model
 from estimators.core.linear.subset import restricted
 from estimators.core.report.fit import PerRow, index_rows
-from estimators.core.spec import CLUSTERED, EVERY_VCOV, KERNELS, ROW_PARTS, estimator
+from estimators.core.spec import CLUSTERED, EVERY_VCOV, KERNELS, estimator
 from estimators.data.table import Table
 from estimators.errors import TooFewObservations
 from estimators.formula.design import Design
 from estimators.formula.terms import model_formula
 from estimators.notes import counted
 from estimators.panel.results import PanelResult, panel_report
-from estimators.panel.structure import Panel, PanelSpec
+from estimators.panel.structure import Panel, TransformSpec
 from estimators.panel.variation import Variation
 
 
 @dataclass(frozen=True, kw_only=True)
-class BetweenSpec(PanelSpec):
-    parts = ROW_PARTS
-
+class BetweenSpec(TransformSpec):
     @property
     def covariances(self) -> Collection[str]:
         """A kernel needs periods, which means do not have."""

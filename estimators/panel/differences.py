@@ -20,7 +20,7 @@ from estimators.formula.design import DOUBLE_ROUNDING, Design
 from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
 from estimators.panel.results import PanelResult, dynamic_bias_notes, panel_report
-from estimators.panel.structure import Panel, PanelSpec
+from estimators.panel.structure import Panel, TransformSpec
 from estimators.panel.variation import Variation
 from estimators.runtime.threads import parallel_map
 
@@ -48,8 +48,8 @@ class FirstDifferenceResult(PanelResult):
     reading: str | None = None
 
 
-@estimator(PanelSpec)
-def first_difference(table: Table, spec: PanelSpec) -> FirstDifferenceResult:
+@estimator(TransformSpec)
+def first_difference(table: Table, spec: TransformSpec) -> FirstDifferenceResult:
     """The regression of changes on changes, between rows of an entity that are one step apart.
 
     The intercept is not differenced, so it is a trend. A change has the weight and the cluster of its later row.

@@ -19,8 +19,8 @@ from estimators.data.table import Table
 from estimators.errors import NotIdentified
 from estimators.notes import Note
 from estimators.panel.fixed import FixedEffectsResult, within_result
-from estimators.panel.random import RandomEffectsResult, RandomEffectsSpec, RandomFit, fit_random, random_result
-from estimators.panel.structure import Panel
+from estimators.panel.random import RandomEffectsResult, RandomFit, fit_random, random_result
+from estimators.panel.structure import Panel, TransformSpec
 from estimators.panel.variation import PanelDescription
 from estimators.runtime.budget import check_size
 
@@ -54,8 +54,8 @@ class HausmanResult(Result):
     notes: Sequence[Note]
 
 
-@estimator(RandomEffectsSpec)
-def hausman(table: Table, spec: RandomEffectsSpec) -> HausmanResult:
+@estimator(TransformSpec)
+def hausman(table: Table, spec: TransformSpec) -> HausmanResult:
     """Hausman's (1978) contrast of the classical fits, chi-squared(q), and Mundlak's (1978) test, F(q, G - 1).
 
     Both cover the q terms that vary across entities and over time. Mundlak's adds their entity means to the pooled

@@ -14,7 +14,7 @@ from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import transformed_model, transformed_statistics
 from estimators.core.records import Number, Test
-from estimators.core.spec import ROW_PARTS, estimator
+from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified
 from estimators.formula.encoding import Encoding
@@ -29,14 +29,9 @@ from estimators.panel.results import (
     panel_report,
     with_correlations,
 )
-from estimators.panel.structure import Panel, PanelSpec
+from estimators.panel.structure import Panel, PanelSpec, TransformSpec
 from estimators.panel.variation import Variation, squared_correlation
 from estimators.runtime.threads import parallel_map
-
-
-@dataclass(frozen=True, kw_only=True)
-class RandomEffectsSpec(PanelSpec):
-    parts = ROW_PARTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +72,8 @@ class RandomFit:
     theta: Floats
 
 
-@estimator(RandomEffectsSpec)
-def random_effects(table: Table, spec: RandomEffectsSpec) -> RandomEffectsResult:
+@estimator(TransformSpec)
+def random_effects(table: Table, spec: TransformSpec) -> RandomEffectsResult:
     """GLS for an error with an entity component that is uncorrelated with the terms.
 
     The variances are Swamy and Arora's, in Baltagi and Chang's (1994) form for unbalanced panels. Analytic weights

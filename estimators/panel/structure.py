@@ -9,6 +9,7 @@ from estimators.arrays import Floats
 from estimators.core.linear.entities import describe_group
 from estimators.core.linear.fit import LinearFit
 from estimators.core.linear.results import LinearSpec
+from estimators.core.spec import ROW_PARTS
 from estimators.data.groups import Groups, shared
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, listing
@@ -30,6 +31,13 @@ class PanelSpec(LinearSpec):
         super().__post_init__()
         if self.entity == self.time:
             raise InvalidRequest(f"entity and time are both '{self.time}'. Name two columns.", field="time")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformSpec(PanelSpec):
+    """A panel model that transforms the rows, and absorbs no effects."""
+
+    parts = ROW_PARTS
 
 
 @dataclass(frozen=True, slots=True)

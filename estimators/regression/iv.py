@@ -1,7 +1,7 @@
 """Instrumental variables. LIML and GMM are each one step away from the 2SLS solution."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +14,7 @@ from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.records import Number, Test
 from estimators.core.report.reporting import report
-from estimators.core.spec import EVERY_VCOV, SANDWICHES, Vcov, estimator
+from estimators.core.spec import SANDWICHES, Vcov, estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, NotIdentified, Unbatchable, listing
 from estimators.formula.definitions import definitions_in
@@ -37,13 +37,11 @@ class IvSpec(LinearSpec):
         super().__post_init__()
         if self.bootstrap is not None:
             raise InvalidRequest("The wild bootstrap is for models without instruments. Remove it.", field="bootstrap")
+        if self.method != "2sls" and self.vcov not in (None, *SANDWICHES):
+            raise InvalidRequest(f"vcov '{self.vcov}' needs method '2sls'. Use 'HC1' or 'cluster'.", field="vcov")
         if self.method == "gmm" and "effects" in as_names(self.include):
             message = "Effects come with classical errors, which GMM lacks. Use method '2sls', or enter them with C()."
             raise InvalidRequest(message, field="include")
-
-    @property
-    def covariances(self) -> Collection[str]:
-        return EVERY_VCOV if self.method == "2sls" else SANDWICHES
 
 
 @dataclass(frozen=True, kw_only=True)

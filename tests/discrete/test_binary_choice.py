@@ -20,11 +20,16 @@ def figures(rows):
     return np.array([rows.columns["estimate"], rows.columns["std_error"]])
 
 
+def terms_of(family, outcome, index):
+    values, [score], [[curvature]] = family.terms(outcome, index)
+    return values, score, curvature
+
+
 @pytest.mark.parametrize("family", [LOGIT, PROBIT, POISSON])
 @pytest.mark.parametrize("outcome", [0.0, 1.0])
 def test_derivatives_match_differences(family, outcome):
     index, step = np.linspace(-6, 6, 25), 1e-5
-    for function, signs in ((lambda at: family.terms(np.full(25, outcome), at), (1, -1)), (family.curve, (1, 1))):
+    for function, signs in ((lambda at: terms_of(family, np.full(25, outcome), at), (1, -1)), (family.mean, (1, 1))):
         here, above, below = function(index), function(index + step), function(index - step)
         for order, sign in enumerate(signs):
             difference = (above[order] - below[order]) / (2 * step)
@@ -33,7 +38,7 @@ def test_derivatives_match_differences(family, outcome):
 
 def test_probit_is_accurate_far_into_the_tails():
     index = np.array([-1e8, -1e4, -999, -40, -8, 8, 30])
-    value, score, curvature = PROBIT.terms(np.ones(7), index)
+    value, score, curvature = terms_of(PROBIT, np.ones(7), index)
     assert value == pytest.approx(special.log_ndtr(index), rel=1e-13, abs=1e-16)
     assert score[:3] == pytest.approx(-index[:3] - 1 / index[:3], rel=1e-11)
     assert curvature[:3] == pytest.approx(1 - index[:3] ** -2, rel=1e-9)

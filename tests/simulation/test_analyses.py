@@ -40,7 +40,9 @@ CASES = {
     "discrete/lpm": (BINARY, ["z"]),
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
     "discrete/probit": (BINARY | {"hypotheses": "z = 1"}, ["hypotheses.z = 1", "wald", "lr", "lm"]),
+    "discrete/ordered": ({"formula": "I(d + (w > 0)) ~ z", "margins": "mean"}, ["z", "cut2", "margins.z.1", "lr"]),
     "discrete/poisson": (BINARY, ["z"]),
+    "discrete/negative-binomial": ({"formula": "I(9 * d * (w > 0)) ~ x"}, ["x", "alpha", "overdispersion"]),
     "likelihood/distribution": ({"variable": "x", "distribution": "normal"}, ["mu", "sigma2"]),
     "likelihood/regression": (LINEAR, ["sigma2"]),
     "panel/pooled": (LINEAR, ["x"]),
@@ -69,6 +71,8 @@ CASES = {
 # These have no batched form, or none with the fields above.
 ONE_AT_A_TIME = {
     "discrete/logit",
+    "discrete/ordered",
+    "discrete/negative-binomial",
     "regression/ols",
     "regression/diagnostics",
     "regression/quantile",

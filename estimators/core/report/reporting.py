@@ -65,9 +65,10 @@ def _tests(fit: Fit, spec: InferenceSpec, notes: list[Note]) -> tuple[dict[str, 
     slopes = estimates.estimated(fit.slopes)
     tests = {"f": estimates.select(slopes).wald("all slopes are zero")} if slopes else {}
     hypotheses, untestable = wald_tests(spec.hypotheses, estimates, families, spec.level, spec.alternative, fit.degrees)
-    if not (fit.explained or PERFECT_FIT in notes):
+    explained = fit.explained or PERFECT_FIT in notes
+    if not explained:
         notes += _degenerate_notes(estimates, tests)
-    if PERFECT_FIT not in notes:
+    if not (explained and np.isnan(estimates.std_errors).all(axis=-1).any()):
         notes += untestable
     if fit.likelihood is not None:
         obstacle = likelihood_obstacle(fit.inference.info.type, fit.design)
