@@ -276,6 +276,20 @@ PANEL_CASES = (
         "firm",
     ),
     Case(
+        "ordered",
+        "discrete/ordered",
+        {"formula": "I(d + (y > 0) + (y > 2)) ~ x1 + x2 + x3 + region"},
+        "d y x1 x2 x3 region",
+    ),
+    Case(
+        "negative-binomial",
+        "discrete/negative-binomial",
+        {"formula": "visits ~ x1 + x2 + x3 + region"},
+        "visits x1 x2 x3 region",
+        lambda frame: _fitted(smf.negativebinomial("visits ~ x1 + x2 + x3 + region", frame).fit(disp=False)),
+        tolerance=1e-2,
+    ),
+    Case(
         "likelihood/distribution",
         "likelihood/distribution",
         {"variable": "x2", "distribution": "normal"},

@@ -122,6 +122,8 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or lists the choices when none is near."""
     valid = list(choices)
+    if not valid:
+        return "There is none to choose from."
     folded = {choice[:200].casefold(): choice for choice in valid[:5000]}
     nearest = difflib.get_close_matches(name[:200].casefold(), folded, n=1)
     return f"Did you mean '{folded[nearest[0]]}'?" if nearest else f"Choose from {listing(valid)}."

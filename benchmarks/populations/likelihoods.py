@@ -54,6 +54,27 @@ STUDIES = [
             *trinity("x = 0.5, d = 0.5"),
         ],
     ),
+    *(
+        Study(
+            f"Ordered {link}",
+            population(f"{_GRID}; u = 0.5 * x + 0.5 * d + {noise}(); y = (u > -0.5) + (u > 0.5) + (u > 1)", 1000),
+            model("discrete/ordered", "y ~ x + d", link=link),
+            [*under("classical robust"), covers("cut", "cut2", 0.5), *trinity("x = 0.5, d = 0.5")],
+        )
+        for link, noise in [("logit", "logistic"), ("probit", "normal")]
+    ),
+    Study(
+        "Negative binomial",
+        population(f"{_GRID}; m = exp(0.5 * x + 0.5 * d); y = poisson(m * exponential()); k = poisson(m)", 1000),
+        model("discrete/negative-binomial", "y ~ x + d"),
+        [
+            *under("classical robust"),
+            covers("alpha", "alpha", 1),
+            *margins(np.exp, 1000),
+            *trinity("x = 0.5, d = 0.5"),
+            rejects("overdispersion", formula="k ~ x + d"),
+        ],
+    ),
     Study(
         "Linear probability",
         population("x = uniform(); y = bernoulli(0.2 + 0.5 * x)", 1000),

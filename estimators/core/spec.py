@@ -128,7 +128,11 @@ def estimator(
     }
 
     def decorate(fit: Callable[[Table, Spec], Answer]) -> Callable[Concatenate[Data, Options], Answer]:
+        signature = _signature(spec, fit.__annotations__["return"])
+
         def call(data: Data, /, *arguments: Options.args, **options: Options.kwargs) -> Answer:
+            for name in options.keys() - signature.parameters.keys():
+                raise TypeError(f"{fit.__name__}() has no keyword '{name}'. {suggestion(name, signature.parameters)}")
             for name in options.keys() & choices.keys():
                 if options[name] is not None:
                     check_choice(name, options[name], choices[name])
@@ -136,7 +140,7 @@ def estimator(
 
         call.__name__, call.__qualname__, call.__module__ = fit.__name__, fit.__qualname__, fit.__module__
         call.__doc__, call.__annotations__ = fit.__doc__, {"return": fit.__annotations__["return"]}
-        vars(call).update(__signature__=_signature(spec, fit.__annotations__["return"]), spec=spec)
+        vars(call).update(__signature__=signature, spec=spec)
         return call
 
     return decorate
@@ -155,6 +159,7 @@ def _remarked(fit: Callable[[Table, Spec], Answer], table: Table, spec: Spec) ->
             error.message += f" {table.rereading}"
         raise
     heading = {name: value for name in _HEADING if (value := getattr(spec, name, None))}
+    heading["method"] = fit.__name__.replace("_", "-")
     return replace(result, heading=heading, notes=(*result.notes, *_remarks(table)))
 
 

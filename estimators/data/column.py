@@ -211,7 +211,8 @@ class Column:
     def cells(self) -> list[Level]:
         """Each row as the user wrote it, and NaN where it is missing."""
         values, codes = np.unique(self.values, return_inverse=True)
-        levels = [self.level(value) if math.isfinite(value) else value for value in values.tolist()]
+        column = self if self.offsets is None else self.knowing(several_offsets=True)
+        levels = [column.level(value) if math.isfinite(value) else value for value in values.tolist()]
         return np.array(levels, dtype=object)[codes].tolist()
 
     @lazy

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from estimators.arrays import Floats, Ints
 from estimators.data.column import Column, Fault, level_text
 from estimators.data.comparison import Operand, common_scale
+from estimators.data.frames import text_column
 from estimators.data.groups import factorize, shared
 from estimators.data.labels import folded
 from estimators.data.table import Table
@@ -61,8 +63,7 @@ def unseen_level(name: str, level: str, row: int, fitted: Column | None) -> Inva
 def _places(new: Column, fitted: Column) -> Ints:
     sides = new.traits, fitted.traits
     plain = new.kind == fitted.kind == "text" and not any(side.period or side.case == "folded" for side in sides)
-    # Two files may number the same value labels differently.
-    if not plain and not all(side.value_labels for side in sides):
+    if not plain:
         with suppress(EstimandError):
             wanted, known = common_scale(Operand("", new), Operand("", fitted), ordered=False)
             if (np.diff(np.sort(known, kind="stable")) > 0).all():
@@ -83,20 +84,47 @@ def _conformed(table: Table, name: str, template: Column) -> Column:
             "Send it in that type, or set its type in read.types.",
             column=name,
         )
-    if template.traits.value_labels and column.kind == "number" and not column.traits.value_labels:
-        return column.knowing(value_labels=template.traits.value_labels)
+    if template.traits.value_labels:
+        return _in_fitted_codes(name, column, template)
+    if template.kind == "text" and column.traits.value_labels:
+        column = _as_labels(column)
     if template.traits.case == "folded" and column.kind == "text":
         return folded(column)
     if template.labels and column.kind == "text":
-        return _in_declared_order(column, template)
+        return _in_declared_order(column, dict(zip(template.labels, template.traits.scale or (), strict=True)))
     return column
 
 
-def _in_declared_order(column: Column, template: Column) -> Column:
+def _as_labels(column: Column) -> Column:
+    codes, values = pd.factorize(column.values)
+    return text_column(codes, [level_text(column.level_name(value)) for value in values], check=False)
+
+
+def _in_fitted_codes(name: str, column: Column, template: Column) -> Column:
+    """The labels are what two files share: each may number them in its own way, or hold them as text."""
+    codes = {label: code for code, label in template.traits.value_labels}
+    if column.kind == "text":
+        if not codes.keys() >= set(column.labels or ()):
+            return _in_declared_order(column, codes) if column.fault is None else column
+        return template.holding(column.spread(np.array([codes[label] for label in column.labels or ()])))
+    values = column.values.copy() if column.traits.value_labels else column.values
+    for code, label in column.traits.value_labels:
+        rows = column.values == code
+        if label not in codes and code in codes.values() and rows.any():
+            raise InvalidData(
+                f"Column '{name}' labels {code:g} as '{label[:80]}', which the fitted data labelled otherwise. "
+                f"Use its labels: {listing(codes)}.",
+                column=name,
+                row=int(np.argmax(rows)) + 1,
+            )
+        values[rows] = codes.get(label, code)
+    return column.holding(values).knowing(value_labels=template.traits.value_labels)
+
+
+def _in_declared_order(column: Column, ranks: Mapping[str, float]) -> Column:
     """A label that the order lacks has no rank, so a comparison with it is undefined."""
-    ranks = dict(zip(template.labels or (), template.traits.scale or (), strict=True))
     labels = sorted({*ranks, *(column.labels or ())})
     places = {label: float(place) for place, label in enumerate(labels)}
     values = column.spread(np.array([places[label] for label in column.labels or ()]))
     scale = tuple(ranks.get(label, np.nan) for label in labels)
-    return Column("text", values, labels, traits=replace(template.traits, scale=scale))
+    return Column("text", values, labels, traits=replace(column.traits, scale=scale, period=None))

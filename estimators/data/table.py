@@ -150,9 +150,11 @@ def as_table(data: Data) -> Table:
     if isinstance(data, pd.DataFrame):
         return _frame_table(data)
     if isinstance(data, Mapping):
+        if not all(map(pd.api.types.is_list_like, data.values())):
+            raise TypeError("data is a dict, but not of columns. Put each value in a list.")
         rows = common_length({name: len(cells) for name, cells in data.items()})
         return Table(data, lambda name: series_column(pd.Series(data[name])), rows, rereading=_IN_PYTHON)
-    if not hasattr(data, "__arrow_c_stream__"):
+    if isinstance(data, pd.Series) or not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"data is a {type(data).__name__}. Pass a DataFrame, an Arrow table or a dict of columns.")
     arrow = pa.table(data)
     names = _distinct_names(arrow.column_names)

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from estimators.arrays import Floats
 from estimators.core.inference.covariance import choose_vcov
+from estimators.core.inference.lr_lm import Bounds
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.absorbed import AbsorbedModel
@@ -25,7 +26,7 @@ from estimators.discrete.counts import CONVERGENCE_ADVICE, CountSpec, count_desi
 from estimators.discrete.negative_binomial_family import NEGATIVE_BINOMIAL
 from estimators.notes import Note
 
-_ALPHA = "alpha"
+_ALPHA = Bounds("alpha", advice="The test of alpha = 0 is tests.overdispersion.")
 _SHARED_BY_ALL_ROWS = (Block(0, np.ones((1, 1))),)
 # Where the likelihood falls away from alpha = 0, it may still rise again further out.
 _FURTHER_OUT = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
@@ -66,8 +67,8 @@ def negative_binomial(table: Table, spec: CountSpec) -> NegativeBinomialResult:
         mean,
         spec,
         kind,
-        ancillary=[_ALPHA],
-        positive=None if found is None else _ALPHA,
+        ancillary=[_ALPHA.name],
+        bounds=None if found is None else _ALPHA,
         null=lambda: _with_effects_alone(poisson.model) if isinstance(poisson.model, AbsorbedModel) else null,
     )
     model = _at_the_boundary(model) if found is None else model

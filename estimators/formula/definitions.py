@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from estimators.data.column import Column
+from estimators.data.comparison import Operand, common_scale
 from estimators.data.groups import combined_column
 from estimators.data.labels import check_levels
 from estimators.data.table import Table
-from estimators.errors import InvalidFormula, InvalidRequest, LimitExceeded, UnknownColumn, blame
+from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, LimitExceeded, UnknownColumn, blame
 from estimators.formula.evaluate import Scope, reads_other_rows
 from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import Parser
@@ -41,13 +42,16 @@ def with_definitions(table: Table, spec: RowSpec, *, new: bool = False, times: C
         if name in whole and not new:
             message = f"The data already has a column '{name}'. Choose another name."
             raise InvalidRequest(message, column=name, field=field)
+        lagged, definitions = whole.lagged, whole.definitions
         if name not in whole:
             _refuse_later_names(whole, expression, [later for later, _ in parsed[index:]], field)
             makers[name] = partial(evaluated, expression, field)
-            lagged = whole.lagged | {name} if reads_other_rows(expression, whole) else whole.lagged
-            definitions = (*whole.definitions, line)
-            whole = table.with_columns(makers)
-            whole.definitions, whole.lagged = definitions, lagged
+            lagged = lagged | {name} if reads_other_rows(expression, whole) else lagged
+            definitions += (line,)
+        elif (given := table.find(name)) and _can_check(expression, name, whole):
+            makers[given] = partial(_agreeing, given, table, partial(evaluated, expression, field))
+        whole = table.with_columns(makers)
+        whole.definitions, whole.lagged = definitions, lagged
     whole = _with_entity(whole, spec)
     scope = Scope(whole, spec, like=times)
     for name in () if new else makers:
@@ -109,6 +113,25 @@ def _parse(line: str, field: str = "define") -> tuple[str, Node]:
         expression = parser.expression()
         parser.finish()
         return target.name, expression
+
+
+def _can_check(expression: Node, name: str, table: Table) -> bool:
+    names = names_in(expression)
+    return name not in names and all(map(table.__contains__, names)) and not reads_other_rows(expression, table)
+
+
+def _agreeing(name: str, table: Table, define: Callable[[], Column]) -> Column:
+    """A column that new data gives beside all that defines it. If the two differ, either might be meant."""
+    given = table[name]
+    one, other = common_scale(Operand(name, given), Operand(name, define()), ordered=False)
+    # A file may have rounded it.
+    if (np.abs(one - other) > 1e-4 * np.abs(other) + 1e-12).any():
+        raise InvalidData(
+            f"The data has a column '{name}', which differs from what the model's define makes of the others. "
+            f"Remove '{name}', or the columns that define it.",
+            column=name,
+        )
+    return given
 
 
 def _refuse_later_names(table: Table, expression: Node, later: list[str], field: str) -> None:

@@ -101,5 +101,5 @@ def _rows(result: Any, table: Table | None, keep: Names) -> Rectangle:
     fit = getattr(result, "source", None)
     copied = copied_columns(table if fit is None else fit.design.sample.table, keep)
     if clash := copied.keys() & {"row", *outputs}:
-        raise InvalidRequest(f"The rows have a '{min(clash)}' of their own. Rename that column.", field="keep")
+        raise InvalidRequest(f"The rows have their own column '{min(clash)}'. Rename yours.", field="keep")
     return {"row": np.arange(1, table.rows + 1), **copied, **outputs}

@@ -16,9 +16,6 @@ from service.errors import NotFound
 from service.schemas.base import Schema
 from service.schemas.shared import DataRequest, StoreOptions
 
-# These options of `read` say what cells mean. The others say how one file is laid out.
-_MEANING = {"missing", "types", "labels", "flags"}
-
 
 @dataclass(frozen=True, slots=True)
 class PendingModel:
@@ -36,16 +33,24 @@ def pending_model(
     if not wanted:
         return None
     lifetime = Lifetime.of(wanted.expires_in if isinstance(wanted, StoreOptions) else None)
-    request = {name: value for name, value in arguments.items() if name != "predict"}
-    read = {} if shared.read is None else shared.read.model_dump(exclude_none=True)
-    request |= ({"read": read} if read else {}) | _named_data(shared.data, sources)
+    request = {name: value for name, value in arguments.items() if name != "predict" and not _is_matrix(value)}
+    request |= _named_data(shared.data, sources)
+    meaning = sources.meaning(shared.data)
+    if shared.read is not None:
+        request["read"] = shared.read.model_dump(exclude_none=True)
+        meaning |= shared.read.meaning | shared.read.model_dump(exclude_none=True, include={"decimal"})
     model_id = sources.storage.models.new_id()
     document = {"method": analysis.method, "version": __version__} | without_rows(result) | {"model": model_id}
     description = {"id": model_id, "analysis": analysis.path, "request": request, "result": document} | lifetime.stamps
-    content = OpenModel(result.model, {name: value for name, value in read.items() if name in _MEANING})
+    content = OpenModel(result.model, meaning)
     return PendingModel(
         model_id, partial(sources.storage.put_model, sources.owner, content, description, lifetime.deadline)
     )
+
+
+def _is_matrix(value: Any) -> bool:
+    """Such a field, as the errors' covariance is, has an entry for each row."""
+    return isinstance(value, list) and bool(value) and isinstance(value[0], list)
 
 
 def _named_data(data: Any, sources: Sources) -> dict[str, str]:

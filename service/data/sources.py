@@ -1,6 +1,6 @@
 """From any form of `data` to a table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,15 +8,17 @@ from typing import Any
 
 from fastapi import Request
 
+from estimators.data.column import Column, level_text
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, blame, suggestion
 from service.access import owner_of
 from service.data.examples import example_table
 from service.data.readers.files import Upload, read_file
 from service.data.readers.inline import json_table
-from service.data.readers.raw import NO_OPTIONS, RawTable
+from service.data.readers.raw import NO_OPTIONS, RawTable, without_codes
 from service.data.stored.model_file import OpenModel
 from service.data.stored.storage import Storage
+from service.errors import NotFound
 from service.schemas.base import Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
@@ -51,7 +53,8 @@ class Sources:
                     else:
                         read = self.read if name == "data" else partial(self._read_new, beside_data=bool(sent))
                         sent.append(read(values[name], options))
-                        tables[name] = sent[-1].typed(options, like=tables.get("data", like))
+                        inherited = _with_defaults(options, self.meaning(values["data"]))
+                        tables[name] = sent[-1].typed(inherited, like=tables.get("data", like))
         if options is not NO_OPTIONS:
             check_options(options, sent)
         return tables
@@ -62,12 +65,18 @@ class Sources:
             sent = [] if isinstance(data, str) else [self.read(data, options or NO_OPTIONS, keep_empty=True)]
             if options is not None:
                 check_options(options, sent)
+            options = _with_defaults(options or NO_OPTIONS, model.read)
             if not sent:
-                return self._named(data)
-            if model.read:
-                options = ReadOptions(**model.read | (options.model_dump(exclude_none=True) if options else {}))
+                return _without_missing_codes(self._named(data), options)
             templates = {} if model.model.predictor is None else model.model.predictor.templates
-            return sent[0].typed(options or NO_OPTIONS, like=Table(templates, templates.__getitem__, 0))
+            return sent[0].typed(options, like=Table(templates, templates.__getitem__, 0))
+
+    def meaning(self, data: Any) -> dict[str, Any]:
+        """What a stored dataset's cells were declared to mean. It may have been deleted since it was opened."""
+        with suppress(NotFound):
+            if isinstance(data, str):
+                return self.storage.datasets.describe(self.owner, data).get("meaning", {})
+        return {}
 
     def read(self, data: Any, options: ReadOptions, *, keep_empty: bool = False) -> RawTable:
         if isinstance(data, Upload):
@@ -91,6 +100,21 @@ class Sources:
         raise InvalidRequest(
             "Text must be a dataset's id or 'example:<name>'. With curl, send a file as -F data=@file."
         )
+
+
+def _with_defaults(options: ReadOptions, defaults: Mapping[str, Any]) -> ReadOptions:
+    return ReadOptions(**{**defaults, **options.model_dump(exclude_none=True)}) if defaults else options
+
+
+def _without_missing_codes(table: Table, options: ReadOptions) -> Table:
+    """For a table that was read before the codes were known."""
+    listed = options.missing if isinstance(options.missing, dict) else dict.fromkeys(table.names, options.missing)
+    codes = {table.find(name): tuple(map(level_text, cells)) for name, cells in listed.items() if cells}
+
+    def cleared(name: str) -> Column:
+        return without_codes(table.stored(name), codes[name])
+
+    return table.with_columns({name: partial(cleared, name) for name in codes if name is not None})
 
 
 def check_options(options: ReadOptions, sent: Collection[RawTable]) -> None:

@@ -139,6 +139,7 @@ def _store(decode: Decode, sources: Sources) -> dict[str, Any]:
         filename=(fields.data.filename or "")[:255] or None if isinstance(fields.data, Upload) else None,
         read=replace(raw.reading, decimal=min(marks) if len(marks) == 1 else None),
         sha256=sha256,
+        meaning=options.meaning or None,
         **lifetime.stamps,
     )
     description: dict[str, Any] = to_plain(dataset)

@@ -26,7 +26,7 @@ class NewData(Schema):
     data: DataField
     """The rows, in any form that an analysis takes. The model's `define` applies to them."""
     read: ReadOptions | None = None
-    """How to read them. Without their own, the fit's `missing`, `types`, `labels` and `flags` apply."""
+    """How to read them. Without their own, the fit's `missing`, `types`, `labels`, `flags` and `decimal` apply."""
 
 
 class PredictRequest(LevelField, InvalidRowsField, KeepField, NewData):
@@ -45,6 +45,8 @@ class MarginsRequest(AlternativeField, MarginFields, NewData):
 
     margins: Literal["average", "mean"] = "average"
     """Each variable's effect on the outcome: averaged over the rows, or with every variable at its mean."""
+    where: str | None = None
+    """An expression that picks among the rows that are sent."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

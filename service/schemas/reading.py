@@ -68,6 +68,11 @@ class ReadOptions(Schema):
     """Drop letters that follow a number and a space, as in `4.2 b`."""
 
     @property
+    def meaning(self) -> dict[str, Any]:
+        """The options that say what cells mean, and so hold for later rows too. The others lay out one file."""
+        return self.model_dump(exclude_none=True, include={"missing", "types", "labels", "flags"})
+
+    @property
     def every_missing(self) -> list[str]:
         """The cells that are missing in any column."""
         lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing or []]

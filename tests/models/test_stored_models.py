@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import shutil
 import time
@@ -188,6 +189,39 @@ def test_new_cells_mean_what_the_fits_did(client, post):
     assert coded(arm=[-99, 2]) == [None, approx(5.1)]
     folded = fitted(csv(table.assign(arm=list("aAbbCc"))), formula="y ~ arm", read='{"labels": "fold"}')
     assert folded(arm=["B"]) == approx([5.1])
+
+
+@pytest.mark.parametrize("formula", ["y ~ (arm == 'small')", "y ~ C(arm)", "y ~ 1 | arm", "y ~ (arm > 'small')"])
+def test_value_labels_mean_the_same_in_every_format_and_coding(client, formula):
+    def files(table):
+        codings = [dict(enumerate(labels)) for labels in (["small", "regular", "aide"], ["aide", "small", "regular"])]
+        coded = [table.assign(arm=table.arm.map({label: code for code, label in own.items()})) for own in codings]
+        return [*(stata(rows, value_labels={"arm": own}) for rows, own in zip(coded, codings, strict=True)), csv(table)]
+
+    table = pd.DataFrame({"y": [1, 3, 11, 13, 21, 23], "arm": np.repeat(["small", "regular", "aide"], 2)})
+    # Only the first coding has that order.
+    for fitted, new in itertools.product(files(table)[: 1 if ">" in formula else 3], files(table[::2])):
+        answer = client.post("/v1/regression/ols", files={"data": fitted, "predict": new}, data={"formula": formula})
+        assert [row["estimate"] for row in answer.json()["predictions"]] == approx(
+            [2, 17, 17] if "'" in formula else [2, 12, 22]
+        )
+
+
+def test_missing_codes_carry_over_from_and_to_stored_datasets(client, post):
+    fitted = client.post("/v1/datasets?missing=-99", content=b"y,x\n1,1\n2,2\n4,3\n9,-99\n").json()["id"]
+    fit = post("regression/ols", data=fitted, formula="y ~ x", predict={"x": [-99]}, store=True)
+    assert fit["predictions"][0]["estimate"] is None
+    for data in ({"x": [-99]}, client.post("/v1/datasets", content=b"x\n-99\n").json()["id"]):
+        assert post(f"models/{fit['model']}/predict", data=data)["predictions"][0]["estimate"] is None
+
+
+def test_a_column_that_contradicts_its_definition_is_refused(post):
+    model = post(
+        "regression/ols", data={"y": [1, 2, 4], "p": [1, 2, 3]}, formula="y ~ k", define="k = 2 * p", store=True
+    )
+    path = f"models/{model['model']}/predict"
+    assert post(path, data={"p": [1]}) == post(path, data={"k": [2]}) == post(path, data={"p": [1], "k": [2]})
+    assert "differs" in post(path, 422, data={"p": [1], "k": [100]})["detail"]
 
 
 def test_a_model_outlives_its_dataset_and_its_server_and_holds_no_rows(tmp_path, frame):

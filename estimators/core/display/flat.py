@@ -68,7 +68,9 @@ def _tables(record: Document, path: str, keys: _Row) -> Iterator[tuple[str, list
             yield prefix + name, [keys | {"term": term} | row for term, row in zip(down, rows, strict=True)]
         else:
             yield from _inside(value, prefix + name, keys)
-    for axis, names in vector_groups(record, [name for name in record if is_vector(record[name])]):
+    for axis, names in vector_groups(
+        record, [name for name in record if is_vector(record[name]) and not is_a(record, Test)]
+    ):
         cells = enumerate(zip(*(record[name] for name in names), strict=True), axis.first)
         table = [keys | {axis.name: position} | dict(zip(names, row, strict=True)) for position, row in cells]
         yield from ((prefix + name, table) for name in names)

@@ -61,7 +61,7 @@ class _Place:
 
 def report_of(document: Fields, request: Fields | None = None) -> Report:
     """The request, where there is one, gives the title its formula and the columns their level and alternative."""
-    method = str(document.get("method", ""))
+    method = str(document.get("method") or (request or {}).get("method", ""))
     subject = (request or {}).get("formula") or (request or {}).get("variable") or (request or {}).get("outcome")
     sections = _record(document, _Place((), request), skipped=("method", "version"))
     return Report(f"{method}: {subject}" if subject else method, list(sections))

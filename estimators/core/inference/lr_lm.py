@@ -39,10 +39,12 @@ class Bounds:
 
     name: str
     ceiling: float = math.inf
+    advice: str = ""
 
     def error(self, what: str, field: str) -> InvalidRequest:
         inside = "above 0" if self.ceiling == math.inf else f"strictly between 0 and {self.ceiling:g}"
-        return InvalidRequest(f"{what} lies outside the parameter space. Keep {self.name} {inside}.", field=field)
+        message = f"{what} lies outside the parameter space. Keep {self.name} {inside}. {self.advice}"
+        return InvalidRequest(message.strip(), field=field)
 
 
 @dataclass(frozen=True)

@@ -43,11 +43,11 @@ def likelihood_model(
     kind: Vcov,
     *,
     ancillary: Sequence[str] = (),
-    positive: str | None = None,
+    bounds: Bounds | None = None,
     null: Callable[[], Number] | None = None,
     sigma: Number | None = None,
 ) -> Fit:
-    """`ancillary` names the parameters after the slopes, of which the last may be `positive`.
+    """`ancillary` names the parameters after the slopes, of which the last may have `bounds`.
 
     `null` gives the objective with all slopes zero, where a restricted fit is not needed for that. A fit by least
     squares has its `sigma`, and no likelihood.
@@ -65,9 +65,8 @@ def likelihood_model(
         scores = replace(scores, sigma=sigma, linear=True)
     values = np.where(fit.mapping.any(axis=-1), fit.coefficients, np.nan)
     inference = infer(names, values, scores, design, kind, spec.hac_lags)
-    if positive is not None:
-        inference = replace(inference, estimates=replace(inference.estimates, positive=(positive,)))
-    bounds = None if positive is None else Bounds(positive)
+    if bounds is not None:
+        inference = replace(inference, estimates=replace(inference.estimates, positive=(bounds.name,)))
     likelihood = Likelihood(
         model.at, fit.parameters, point.value, fit.mapping, fit.whitener, model.scale, model.tolerance, bounds, null
     )

@@ -99,17 +99,18 @@ class Model:
         data: Data,
         margins: Literal["average", "mean"] = "average",
         *,
+        where: str | None = None,
         at: Mapping[str, Level] | None = None,
         change: float | None = None,
         level: float | None = None,
         alternative: Alternative | None = None,
     ) -> Margins:
-        """Over the rows of `data`, with the model's weights but not its `where`."""
+        """Over the rows of `data`, or those that `where` picks. The fit's weights apply, and its `where` does not."""
         check_choice("margins", margins, ("average", "mean"))
         level, alternative = self._level(level), self._alternative(alternative)
         options = MarginOptions(margins=margins, at=at, change=change, level=level, alternative=alternative)
         with blame("data"):
-            rows, notes = _margins_over(self, data, options)
+            rows, notes = _margins_over(self, data, where, options)
         return Margins(margins=rows, notes=notes, heading={"level": level})
 
     def _level(self, level: float | None) -> float:
@@ -122,14 +123,17 @@ class Model:
         return alternative or self.alternative
 
 
-def _margins_over(model: Model, data: Data, options: MarginOptions) -> tuple[Listing[Margin], list[Note]]:
+def _margins_over(
+    model: Model, data: Data, where: str | None, options: MarginOptions
+) -> tuple[Listing[Margin], list[Note]]:
     predictor = model.predictor
     if predictor is None or not isinstance(predictor.mean, Mean):
         raise InvalidRequest("This model has no margins. Test a function of its estimates in hypotheses.")
     mean = predictor.mean
     # Effects only shift a linear mean, so its margins need none of their columns.
     effects = () if mean.linear else predictor.effects
-    sample = predictor.sample(predictor.read(data), mean.inputs if mean.linear else predictor.inputs, weighted=True)
+    needs = mean.inputs if mean.linear else predictor.inputs
+    sample = predictor.sample(predictor.read(data), needs, weighted=True, where=where)
     for node in (factor.node for factor in mean.encoding.factors if factor.levels is None):
         sample.numbers(node)
     shift = None

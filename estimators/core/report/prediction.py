@@ -63,7 +63,7 @@ def predict(
         raise TooFewObservations("The data has no rows. Send the rows to predict at.")
     kept = copied_columns(with_definitions(table, predictor.rows, new=True, times=predictor.times), keep)
     if clash := kept.keys() & _own_names(predictor, on_invalid):
-        raise InvalidRequest(f"Predictions have a '{min(clash)}' of their own. Rename that column.", field="keep")
+        raise InvalidRequest(f"Predictions have their own column '{min(clash)}'. Rename yours.", field="keep")
     outcomes = predictor.mean.outcomes if isinstance(predictor.mean, Mean) else None
     width = 1 if outcomes is None else len(outcomes.values)
     names = _INTERVAL if predictor.variance is None else _INTERVAL + _OBSERVATION
@@ -126,6 +126,9 @@ class _Scorer:
         for problem in rows.problems:
             problems.append((problem.text, problem.rows & ~void))
             void |= problem.rows
+        if (overflows := np.isinf(out["estimate"]).any(axis=1) & ~void).any():
+            problems.append(("The mean is too large to hold.", overflows))
+            void |= overflows
         loose &= ~void
         void |= loose
         for values in out.values() if void.any() else ():
@@ -219,7 +222,7 @@ def _notes(predictor: Predictor, runs: list[_Run]) -> Iterator[Note]:
         cause = "where the formula is missing or undefined" if nonlinear else "with missing values"
         yield Note("rows_dropped", f"Predictions are null in {counted(count, 'row')} {cause}.")
     if count := sum(int(rows.sum()) for run in runs for _, rows in run.problems):
-        yield Note("invalid_rows", f"Predictions are null in {counted(count, 'row')} whose problem says why.")
+        yield Note("invalid_rows", f"Predictions are null in {counted(count, 'row')} that cannot be scored.")
     if any(run.unweighted for run in runs):
         message = "Intervals for a new observation are null: they need its weight, as a column of predict."
         yield Note("prediction_errors_omitted", message)

@@ -147,10 +147,12 @@ class Predictor:
         table.preload(filter(None, map(table.find, self.templates)))
         return table
 
-    def sample(self, table: Table, needs: Sequence[Node] = (), *, weighted: bool = False) -> Sample:
+    def sample(
+        self, table: Table, needs: Sequence[Node] = (), *, weighted: bool = False, where: str | None = None
+    ) -> Sample:
         """The rows of new data that have what is needed, with the defined columns."""
         table = with_definitions(table, self.rows, new=True, times=self.times)
-        spec = SampleSpec(weights=self.rows.weights if weighted else None)
+        spec = SampleSpec(weights=self.rows.weights if weighted else None, where=where)
         if self.lagged and any(is_lag(part) for node in self.inputs for part in walk(node)):
             spec = replace(spec, entity=self.rows.entity, time=self.rows.time, frequency=self.rows.frequency)
         return Sample(table, spec, [("data", node) for node in needs], like=self.times)

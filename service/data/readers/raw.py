@@ -79,6 +79,9 @@ class RawTable:
         A column that is text in `like` is text here too: a few rows to predict at may hold only its numerals.
         """
 
+        # Stata and SPSS hold labelled codes, which as text would lose their labels.
+        guessed = self.reading.format not in ("stata", "spss")
+
         def load(name: str) -> Column:
             if self.rows * len(self.columns) > _MANY_CELLS and self.reading.format == "csv":
                 # Arrow keeps the memory of earlier columns' text, and numpy cannot use it. For a smaller file, faulting
@@ -91,7 +94,7 @@ class RawTable:
             self._heads[name] = self._head(cells)
             if self.reading.format in ("json", "json_lines") and isinstance(cells, list) and _starts_with_text(cells):
                 self._strings[name] = cells
-            kind: CellType | None = wanted.get(name) or ("text" if _is_text_in(like, name) else None)
+            kind: CellType | None = wanted.get(name) or ("text" if guessed and _is_text_in(like, name) else None)
             missing = by_column.get(name) if isinstance(options.missing, dict) else options.missing
             self.columns[name] = column = self._column(cells, self._rules(name, kind, missing, options), options)
             return column

@@ -1,7 +1,8 @@
 """What callers are told of a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -37,12 +38,14 @@ class TableOutline:
 class Dataset(TableOutline):
     """A stored table. Send its id as `data`. `preview` holds its first rows as they were read; lists leave it out.
 
-    `sha256` is that of the file or body that was uploaded.
+    `sha256` is that of the file or body that was uploaded. `meaning` has the `missing`, `types`, `labels` and `flags`
+    that it was read with, which also apply to rows that a model of it predicts at.
     """
 
     filename: str | None = None
     sha256: str | None = None
     read: Reading
+    meaning: Mapping[str, Any] | None = None
     created_at: str
     expires_at: str | None = None
 
