@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, get_args, get_origin
 
 from estimators.core.display.result import Result
@@ -160,7 +160,9 @@ def _remarked(fit: Callable[[Table, Spec], Answer], table: Table, spec: Spec) ->
         raise
     heading = {name: value for name in _HEADING if (value := getattr(spec, name, None))}
     heading["method"] = fit.__name__.replace("_", "-")
-    return replace(result, heading=heading, notes=(*result.notes, *_remarks(table)))
+    # Nobody has seen the result yet, so it need not be copied.
+    vars(result).update(heading=heading, notes=(*result.notes, *_remarks(table)))
+    return result
 
 
 def _signature(spec: Callable[..., Any], returned: type) -> inspect.Signature:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from estimators.arrays import Floats, Ints
-from estimators.data.column import LARGEST_EXACT_INTEGER, MILLISECONDS_A_DAY, Column, Fault, Traits, level_text
+from estimators.data.column import LARGEST_EXACT_INTEGER, MILLISECONDS_A_DAY, PLAIN, Column, Fault, Traits, level_text
 from estimators.runtime.threads import row_chunks
 
 # No leading zeros: "007" is a code.
@@ -32,7 +32,7 @@ def series_column(series: "pd.Series[Any]") -> Column:
         return _date_column(series)
     if content in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
         values = np.ascontiguousarray(series.to_numpy(np.float64, na_value=np.nan))
-        traits = Traits(float32=str(series.dtype).lower().startswith("float32"))
+        traits = Traits(float32=True) if dtype.kind == "f" and getattr(dtype, "itemsize", 0) == 4 else PLAIN
         column = Column("boolean" if content == "boolean" else "number", values, traits=traits)
         if content == "integer" and (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
             codes, exact = pd.factorize(series, sort=True)

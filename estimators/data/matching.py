@@ -12,7 +12,7 @@ from estimators.arrays import Floats, Ints
 from estimators.data.column import Column, Fault, level_text
 from estimators.data.comparison import Operand, common_scale
 from estimators.data.frames import text_column
-from estimators.data.groups import factorize, shared
+from estimators.data.groups import factorize
 from estimators.data.labels import folded
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidData, listing
@@ -38,7 +38,10 @@ def conformed(table: Table, templates: Mapping[str, Column]) -> Table:
 
 def level_places(column: Column, fitted: Column) -> Ints:
     """Each row's position among the distinct values `fitted`, however either is spelt; -1 if it has none."""
-    values = np.ravel(shared(np.atleast_1d(column.values)))
+    values = np.atleast_1d(column.values)
+    # Within the fitted data itself, equal values are equal levels.
+    if column.labels is fitted.labels and column.labels is not None:
+        return positions_in(fitted.values, values)
     present = np.isfinite(values)
     places = np.full(len(values), -1)
     if present.any():

@@ -19,7 +19,8 @@ _Tails: TypeAlias = tuple[Callable[[Floats], Floats], Callable[[Floats], tuple[F
 
 def _logistic_density(z: Floats) -> tuple[Floats, Floats]:
     size = np.abs(z)
-    return -size - 2 * np.log1p(np.exp(-size)), -np.tanh(z / 2)
+    odds = np.exp(-size)
+    return -size - 2 * np.log1p(odds), np.copysign((1 - odds) / (1 + odds), -z)
 
 
 def _normal_density(z: Floats) -> tuple[Floats, Floats]:

@@ -88,8 +88,12 @@ class Scope:
             return Column("boolean", np.array(_TRUTH[node.name.lower()]), missing=None)
         if self.table.lagged and self.table.find(node.name) in self.table.lagged:
             self.ordering.check_groups()
-        with _at(node):
+        # Not by `_at`, whose cost shows in an iterative fit on few rows.
+        try:
             return self.table[node.name]
+        except EstimandError as error:
+            error.position = node.position
+            raise
 
     def call(self, node: Call) -> Column:
         if node.function in ("C", "starts_with"):
@@ -167,10 +171,13 @@ class Scope:
 
     def _apply(self, function: Callable[..., Any], *operands: tuple[Node, Column]) -> Column:
         check_deadline()
-        arguments, missing = [], None
+        arguments, missing, plain = [], None, True
         for node, column in operands:
             arguments.append(_numbers(node, column))
             missing = _either(missing, column.missing)
+            plain &= column.traits is PLAIN and column.kind != "date"
+        if plain:
+            return Column("number", function(*arguments), missing=missing)
         columns = [column for _, column in operands]
         if any(column.kind == "date" for column in columns):
             arguments = _date_arguments(function, operands, arguments)

@@ -134,7 +134,7 @@ def _filter(
     ar: In2,
     loading: In2,
     covariance: Out3,
-    state: Out3,
+    last_state: Out3,
     carried: Out2,
     products: Out3,
     log_determinant: Out1,
@@ -143,10 +143,18 @@ def _filter(
     """The periods from `start` up to `stop`. `carried` takes the gain, two precisions and two counts onward."""
     (size, lanes), count = ar.shape, len(columns)
     errors, first_row = np.zeros((count, 2, lanes)), np.zeros((size, lanes))
-    gain, precision, earlier = carried[:size], carried[size], carried[size + 1]
-    running = np.ones(lanes)
+    # The compiler knows that arrays made here overlap no other, and an unsigned period needs no check of its sign.
+    state, gain = np.zeros((count, size + 1, lanes)), np.zeros((size, lanes))
+    precision, running, earlier = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
+    for lane in range(lanes):
+        precision[lane], running[lane], earlier[lane] = carried[size, lane], 1.0, carried[size + 1, lane]
+        for row in range(size):
+            gain[row, lane] = carried[row, lane]
+        for column in range(count):
+            for row in range(size + 1):
+                state[column, row, lane] = last_state[column, row, lane]
     steady, repeats, unbroken = carried[size + 2, 0] > 0, 0, int(carried[size + 3, 0])
-    for period in range(start, stop):
+    for period in range(np.uint64(start), np.uint64(stop)):
         seen = not np.isnan(columns[count - 1, period])
         steady &= seen
         unbroken = unbroken + 1 if seen else 0
@@ -156,7 +164,7 @@ def _filter(
             repeats += 1
         else:
             # Logarithms are slow, so variances are multiplied up in between.
-            if repeats or period % 16 == 0:
+            if repeats or period % np.uint64(16) == 0:
                 for lane in range(lanes):
                     log_determinant[lane] += np.log(running[lane])
                     if repeats:
@@ -208,4 +216,10 @@ def _filter(
                     products[other, column, lane] += errors[other, 0, lane] * errors[column, 0, lane] * precision[lane]
     for lane in range(lanes):
         log_determinant[lane] += np.log(running[lane]) - repeats * np.log(precision[lane])
+        carried[size, lane], carried[size + 1, lane] = precision[lane], earlier[lane]
+        for row in range(size):
+            carried[row, lane] = gain[row, lane]
+        for column in range(count):
+            for row in range(size + 1):
+                last_state[column, row, lane] = state[column, row, lane]
     carried[size + 2, 0], carried[size + 3, 0] = steady, unbroken

@@ -17,6 +17,8 @@ def header_list(request: Request, name: str) -> str:
 
 def preferred(accept: str, offered: Sequence[str]) -> str:
     """The offered type that the Accept header ranks highest. The most specific range that matches gives its rank."""
+    if accept in ("", "*/*"):
+        return offered[0]
     ranges = [_range(entry) for entry in accept.lower().replace(" ", "").replace("\t", "").split(",") if entry]
     if not ranges:
         return offered[0]

@@ -19,7 +19,8 @@ from estimators.data.frames import holds_integers
 from service.render.spreadsheet import inert
 
 CSV, PARQUET, ARROW = "text/csv", "application/vnd.apache.parquet", "application/vnd.apache.arrow.stream"
-ROWS_A_RUN = 2**18
+# A run stays in the cache, and is sent while the next is written.
+ROWS_A_RUN = 2**16
 
 
 class _Sink(io.RawIOBase):
@@ -74,11 +75,14 @@ def _writer(kind: str, sink: _Sink, schema: pa.Schema) -> Any:
     if kind == ARROW:
         return pa.ipc.new_stream(sink, schema)
     # Estimates neither repeat nor compress, and trying both would take most of the time.
-    others = [field.name for field in schema if not pa.types.is_floating(field.type)]
     texts = [field.name for field in schema if pa.types.is_string(field.type)]
-    compression = {name: "snappy" if name in others else "none" for name in schema.names}
     return pyarrow.parquet.ParquetWriter(
-        sink, schema, use_dictionary=texts, compression=compression, write_statistics=others
+        sink,
+        schema,
+        use_dictionary=texts,
+        compression={name: "snappy" if name in texts else "none" for name in schema.names},
+        write_statistics=False,
+        write_batch_size=ROWS_A_RUN,
     )
 
 

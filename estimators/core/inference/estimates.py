@@ -60,8 +60,10 @@ class Estimates:
         if dropped.any():
             values = np.where(((jacobian != 0) & dropped[..., None, :]).any(axis=-1), np.nan, values)
         with np.errstate(invalid="ignore", over="ignore"):
-            reference, blind = (None if root is None else jacobian @ root for root in (self.reference, self.blind))
-            return Estimates(names, values, jacobian @ self.root, self.df, reference, blind)
+            reference, blind = (
+                None if root is None else _times(jacobian, root) for root in (self.reference, self.blind)
+            )
+            return Estimates(names, values, _times(jacobian, self.root), self.df, reference, blind)
 
     def combined(self, names: Sequence[str], weights: Floats) -> "Estimates":
         """Linear combinations, with `weights` (..., q, k)."""
@@ -126,8 +128,18 @@ class Estimates:
 
 
 def row_norms(matrix: Floats) -> Floats:
-    norms: Floats = np.sqrt(np.vecdot(matrix, matrix))
+    squares = np.einsum("ij,ij->i", matrix, matrix) if _by_column(matrix) else np.vecdot(matrix, matrix)
+    norms: Floats = np.sqrt(squares)
     return norms
+
+
+def _times(jacobian: Floats, root: Floats) -> Floats:
+    return (root.mT @ jacobian.mT).mT if _by_column(jacobian) else jacobian @ root
+
+
+def _by_column(matrix: Floats) -> bool:
+    """Many short rows that lie column by column, as predictions' do, are twice as fast if they stay so."""
+    return matrix.ndim == 2 and len(matrix) > 1000 and matrix.flags.f_contiguous
 
 
 def matrix_root(matrix: Floats) -> Floats:

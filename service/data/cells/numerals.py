@@ -179,20 +179,24 @@ def _mark_unusual(offsets: Offsets, text: Bytes, values: In1, unusual: OutBools)
     Returns the number of decimals, if all have the same. Only the ends of most cells are read.
     """
     plus, minus, point, zero, nine = 43, 45, 46, 48, 57
-    decimals = _NO_CELLS
+    # Unsigned positions spare numba its check for negative ones.
+    decimals, one, lettered = _NO_CELLS, np.uint64(1), False
+    for place in range(np.uint64(offsets[0]), np.uint64(offsets[len(values)])):
+        lettered |= text[place] > nine
     for cell in range(len(values)):
-        start, stop = np.int64(offsets[cell]), np.int64(offsets[cell + 1])
+        start, stop = np.uint64(offsets[cell]), np.uint64(offsets[cell + 1])
         if np.isnan(values[cell]):
             continue
-        first, last = text[start + (text[start] == minus)], text[stop - 1]
+        first, last = text[start + np.uint64(text[start] == minus)], text[stop - one]
         odd = (first == plus) | (first == point) | (last == point)
-        for back in range(2, 6):
-            odd |= text[max(stop - back, start)] > nine
+        if lettered:
+            for back in range(2, 6):
+                odd |= text[max(np.int64(stop) - back, np.int64(start))] > nine
         if last == zero or decimals != _UNEVEN:
-            place = start
-            while place < stop and text[place] != point:
-                place += 1
-            own = int(stop - place - 1) if place < stop else 0
+            digit = start
+            while digit < stop and text[digit] != point:
+                digit += one
+            own = int(np.int64(stop - digit - one)) if digit < stop else 0
             decimals = own if not odd and decimals in (_NO_CELLS, own) else _UNEVEN
             odd |= (last == zero) & (own > 0)
         unusual[cell] = odd

@@ -88,8 +88,12 @@ def _find_markers(offsets: Offsets, text: Bytes, ends: Offsets, markers: Bytes, 
 def empty_lines(text: Bytes) -> int:
     """How many line ends follow another at once. A carriage return and the line feed after it are one."""
     feed, carriage_return, count = 10, 13, 0
-    for index in range(1, len(text)):
-        before, byte = text[np.uint64(index - 1)], text[np.uint64(index)]
-        ended = (before == feed) | (before == carriage_return)
-        count += (ended & (byte == carriage_return)) | ((before == feed) & (byte == feed))
+    # A count of one byte lets the compiler compare many more bytes at a time.
+    for start in range(1, len(text), 192):
+        found = np.uint8(0)
+        for index in range(np.uint64(start), np.uint64(min(start + 192, len(text)))):
+            before, byte = text[index - np.uint64(1)], text[index]
+            ended = (before == feed) | (before == carriage_return)
+            found = np.uint8(found + ((ended & (byte == carriage_return)) | ((before == feed) & (byte == feed))))
+        count += int(found)
     return count

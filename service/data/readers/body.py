@@ -131,9 +131,9 @@ def _are_dates(cells: list[str]) -> list[bool]:
 
 def _refuse_second_table(body: _Body, names: Sequence[str]) -> None:
     """Below an empty row and perhaps a title, a row of names stands where the rows above have values."""
-    starts = np.flatnonzero(np.diff(body.filled) > 1) + 1
-    if not len(starts):
+    if body.filled[-1] - body.filled[0] < len(body.filled):
         return
+    starts = np.flatnonzero(np.diff(body.filled) > 1) + 1
     head = body.rows(slice(min(int(starts[0]), SAMPLED_ROWS)))
     valued = [index for index in range(len(names)) if 2 * sum(body.is_value(row[index]) for row in head) > len(head)]
     # Rows are read across a few columns only, so that a wide file with many gaps stays cheap.

@@ -63,7 +63,8 @@ def _map_table(file: BinaryIO, head: Head) -> Table:
         labels = None if entry.labels is None else msgspec.json.decode(pages[slice(*entry.labels)])
         values = np.frombuffer(pages, "<f8", directory.rows, entry.values)
         offsets = None if entry.offsets is None else np.frombuffer(pages, "<f8", directory.rows, entry.offsets)
-        return Column(entry.kind, values, labels, entry.fault, traits=entry.traits, offsets=offsets)
+        traits = PLAIN if entry.traits == PLAIN else entry.traits
+        return Column(entry.kind, values, labels, entry.fault, traits=traits, offsets=offsets)
 
     def is_numeric(name: str) -> bool:
         return entries[name].kind in ("number", "boolean")
