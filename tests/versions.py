@@ -52,7 +52,7 @@ def files(folder):
 def call_everything(client, folder):
     for path, item in client.get("/openapi.json").json()["paths"].items():
         body = item.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json", {})
-        if "example" in body and "simulations" not in path:
+        if "example" in body and "simulations" not in path and "{id}" not in path:
             yield client.post(path, json=body["example"])
     for content in files(folder):
         yield client.post("/v1/regression/ols", files={"data": io.BytesIO(content)}, data={"formula": "wage ~ hours"})

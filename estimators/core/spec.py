@@ -171,7 +171,7 @@ def _signature(spec: Callable[..., Any], returned: type) -> inspect.Signature:
     Annotations are left out, since their aliases would be spelt out at length.
     """
     fields = [item.replace(annotation=item.empty) for item in inspect.signature(spec).parameters.values()]
-    owners = [vars(owner).get("__annotations__", {}) for owner in getattr(spec, "__mro__", ())]
+    owners = [inspect.get_annotations(owner) for owner in getattr(spec, "__mro__", ())]
     order = list(dict.fromkeys(name for owner in owners for name in owner))
     positional = [item for item in fields if item.kind is not item.KEYWORD_ONLY]
     keywords = [item for item in fields if item.kind is item.KEYWORD_ONLY]
