@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
+import psutil
 
 from tests.servers import Server, free_port, running, serving
 
@@ -173,6 +175,26 @@ class Bench(Client):
         lines = (line.split("\t") for line in (self.folder / "out").read_text().splitlines())
         values = {name: math.nan if value == "NA" else float(value) for name, value in lines}
         return Timed(values.pop("seconds"), values)
+
+    @contextmanager
+    def memory_growth(self) -> Iterator[Callable[[], int]]:
+        """Of the server's own memory, at its peak. The pages of a dataset's file belong to the system's cache."""
+        server, sizes, done = psutil.Process(self.server.process.pid), [], threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.002 if sizes else 0):
+                memory = server.memory_info()
+                sizes.append(memory.rss - memory.shared)
+
+        # An upload's memory is given back meanwhile.
+        time.sleep(2)
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield lambda: max(sizes) - sizes[0]
+        finally:
+            done.set()
+            watcher.join()
 
     @contextmanager
     def plain_app(self, workers: int = 1) -> Iterator[Client]:

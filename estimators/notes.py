@@ -27,6 +27,8 @@ NoteCode: TypeAlias = Literal[
     "effects_not_unique",
     "endogenous_term",
     "extreme_quantile",
+    "failed_draws",
+    "failed_fits",
     "failed_replications",
     "few_clusters",
     "few_treated_clusters",

@@ -56,7 +56,7 @@ def size_arrow_threads() -> None:
 def _add_middleware(app: FastAPI, settings: Settings) -> None:
     """From the inside out. A refused key still gets CORS headers, so that the page can read why."""
     keys, ledger, metrics = Keys(settings), Ledger(settings), Metrics()
-    app.state.metrics = metrics
+    app.state.metrics, app.state.ledger = metrics, ledger
 
     def large_requests() -> dict[str, float]:
         return {"admitted": len(ledger.held), "waiting": len(ledger.waiting)}

@@ -1,5 +1,6 @@
 """Everything that is served, gathered from the routers."""
 
+import gc
 import importlib
 import pkgutil
 from collections.abc import Mapping
@@ -21,6 +22,13 @@ def all_routers() -> list[APIRouter]:
 def analyses() -> Mapping[str, Analysis]:
     """By path. A router lists its own in `ANALYSES`."""
     return {analysis.path: analysis for module in _modules() for analysis in getattr(module, "ANALYSES", ())}
+
+
+def warm_up() -> None:
+    """For a worker process, before its first task."""
+    analyses()
+    # Later collections then skip all that was imported.
+    gc.freeze()
 
 
 def find_analysis(path: str, field: str) -> Analysis:

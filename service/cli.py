@@ -16,9 +16,9 @@ from typing import Any
 import uvicorn
 from pydantic import ValidationError
 
+from estimators.runtime.tuning import tune_this_process
 from service.operation.logs import log_config
 from service.settings import Settings
-from service.tuning import tune_this_process
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

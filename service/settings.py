@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     max_queue_seconds: NonNegativeFloat = 30
     max_idle_seconds: PositiveFloat = 30
     max_simulation_work: PositiveInt = 200_000_000_000
+    max_batch_fits: PositiveInt = 2_000_000
+    max_job_seconds: PositiveFloat = 86_400
     max_queued_jobs: PositiveInt = 100
     max_stored_bytes: PositiveInt = 100 * 2**30
 

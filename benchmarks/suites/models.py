@@ -2,12 +2,9 @@
 
 import io
 import json
-import threading
-import time
 from typing import Any
 
 import pandas as pd
-import psutil
 import statsmodels.api as sm
 
 from benchmarks.harness import JSON, Bench, timed
@@ -62,27 +59,14 @@ def time_one_row(bench: Bench) -> None:
 
 
 def time_memory(bench: Bench) -> None:
-    """The server's own memory: the pages of the dataset's file belong to the system's cache."""
     frame, request = _fitted(bench, bench.size(10_000_000))
     body, path = (
         json.dumps({"data": bench.store(frame), "keep": ["id"]}).encode(),
         f"/v1/models/{_model(bench, request)}/predict",
     )
-    server, sizes, done = psutil.Process(bench.server.process.pid), [], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.002 if sizes else 0):
-            memory = server.memory_info()
-            sizes.append(memory.rss - memory.shared)
-
-    # The upload's memory is given back meanwhile.
-    time.sleep(2)
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    answer = len(bench.send("POST", path, body, JSON | PARQUET))
-    done.set()
-    watcher.join()
-    growth = max(sizes) - sizes[0]
+    with bench.memory_growth() as grown:
+        answer = len(bench.send("POST", path, body, JSON | PARQUET))
+    growth = grown()
     print(
         f"Scoring {len(frame):,} rows takes {growth / 1e6:.0f} MB, {growth / answer:.2f} times its answer", flush=True
     )

@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.harness import JSON, Bench, Client, Timed, timed
 from estimators.simulation import replicate
 from service.jobs.plan import Plan
+from service.jobs.studies import study_of
 from tests.servers import serving
 
 WAIT = {"Prefer": "wait=600"}
@@ -67,7 +68,7 @@ def _gretl(bench: Bench, rows: int, replications: int) -> Timed | None:
 def _drawing_share(request: dict[str, Any]) -> float:
     """Of the time that one process takes for the replications."""
     profile = cProfile.Profile(builtins=False)
-    profile.runcall(replicate, Plan(request).study(), request["sample_sizes"][0])
+    profile.runcall(replicate, study_of(Plan(request), None), request["sample_sizes"][0])
     times = pstats.Stats(profile).get_stats_profile().func_profiles
     return times["draw_samples"].cumtime / times["replicate"].cumtime
 

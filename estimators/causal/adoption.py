@@ -1,5 +1,6 @@
 """When each entity's treatment starts, on the calendar of the time column."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -137,6 +138,9 @@ class Adoption:
 def _first_values(sample: Sample, name: str, column: Column, entities: Groups) -> Floats:
     """(G,): each entity's value in the column, or infinity for never."""
     values = shared(np.where(np.isnan(column.values), np.inf, column.values))
+    if sample.table.window is not None and ((values == 0) | (values == _STATA_ZERO)).any():
+        # What a zero means depends on all of the table's periods.
+        sample.table.window.reach(math.inf)
     times = as_times(sample.whole(Name(sample.spec.time or "")))
     if column.traits.stata:
         if not (times.kind == "date" and (times.values <= _STATA_ZERO).any()):

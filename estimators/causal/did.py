@@ -8,12 +8,13 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect
+from estimators.core.estimator import estimator
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.records import Number
 from estimators.core.report.reporting import report
-from estimators.core.spec import ROW_PARTS, estimator
+from estimators.core.spec import ROW_PARTS
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
 from estimators.formula.design import Design, build_design
@@ -125,7 +126,7 @@ def _empty_cell(design: Design, nodes: Mapping[str, Node], group: int, period: i
 
 def _group_notes(design: Design, name: str) -> list[Note]:
     sample, treated, notes = design.sample, design.matrix[..., 1, :], list[Note]()
-    if sample.table.batch:
+    if sample.spec.entity is not None and sample.table.skips_details():
         return notes
     if sample.spec.entity is not None:
         entities = sample.groups(Name(sample.spec.entity))

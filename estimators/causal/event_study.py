@@ -14,6 +14,7 @@ from estimators.causal.cells import Cells
 from estimators.causal.dummies import dummy_regression
 from estimators.causal.fields import blame_fields, covariate_terms, read_variables
 from estimators.causal.group_time import group_time_effects
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference, choose_vcov
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import chi_squared_test
@@ -21,10 +22,10 @@ from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.repeats import repeat_notes
 from estimators.core.linear.wild_bootstrap import wild_bootstrap
 from estimators.core.records import Row, Rows, Test
-from estimators.core.report.fit import BootstrapInfo, Fit
+from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import EVERY_VCOV, Bootstrap, InferenceSpec, estimator
+from estimators.core.spec import EVERY_VCOV, InferenceSpec
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame
 from estimators.formula.design import Design, build_design
@@ -40,6 +41,7 @@ class EventStudySpec(InferenceSpec):
     """`window` is the first and last event time to report or, if it does not have two, lists them."""
 
     parts = ("covariance",)
+    wild = True
 
     outcome: str
     entity: str = dataclasses.field()
@@ -49,7 +51,6 @@ class EventStudySpec(InferenceSpec):
     control: Literal["never", "not_yet"] = "never"
     covariates: Names = ()
     window: Sequence[int] | None = None
-    bootstrap: Bootstrap | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,7 +87,6 @@ class EventStudyResult(ModelResult):
     att: Row
     cohorts: Rows
     cohort_sizes: dict[str, int]
-    bootstrap: BootstrapInfo | None = None
 
 
 @estimator(EventStudySpec)

@@ -138,9 +138,10 @@ class Interval:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BootstrapInference:
-    """The wild cluster bootstrap's test of zero, and the interval from inverting it."""
+    """Wild: the test of zero, and the interval from inverting it. Pairs: the draws' spread, and their percentiles."""
 
-    p_value: Number
+    p_value: Number | None = None
+    std_error: Number | None = None
     conf_low: Number
     conf_high: Number
 
@@ -200,9 +201,9 @@ def once_a_kind(function: Function) -> Function:
 
 @once_a_kind
 def public_fields(kind: Any) -> tuple[str, ...]:
-    """Notes go last, after whatever a subclass adds."""
+    """The bootstrap and the notes go last, after whatever a subclass adds."""
     names = [field.name for field in dataclasses.fields(kind) if not field.metadata.get("internal")]
-    return tuple(sorted(names, key="notes".__eq__))
+    return tuple(sorted(names, key=lambda name: (name == "notes", name == "bootstrap")))
 
 
 @once_a_kind

@@ -50,9 +50,9 @@ def read_calendar(name: str, column: Column, times: Floats, frequency: Frequency
     last = int(periods.max())
 
     def label(period: int) -> Level | None:
-        found = times[periods == period] if period <= last else times[:0]
-        if len(found):
-            return column.level(found[0])
+        place = np.searchsorted(periods, period)
+        if period <= last and periods[place] == period:
+            return column.level(times[place])
         return write(origin + period * stride) if stride else None
 
     return Calendar(periods, label, trading is not None)

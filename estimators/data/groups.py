@@ -13,7 +13,7 @@ from estimators.errors import Unbatchable
 from estimators.lazy import lazy
 from estimators.runtime.compiled import In1, InInts, Out1, OutInts, kernel
 
-Values = TypeVar("Values", Floats, Bools)
+Values = TypeVar("Values", Floats, Ints, Bools)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,24 @@ class Groups:
         rows = np.empty(self.count, dtype=np.int64)
         rows[self.codes] = np.arange(len(self.codes))
         return rows
+
+    @lazy
+    def starts(self) -> Ints:
+        """(count + 1,): where each group's rows begin in `order`."""
+        return np.concatenate(([0], np.cumsum(self.sizes)))
+
+    @lazy
+    def order(self) -> Ints:
+        """The rows by group, and within one as they stand."""
+        order = np.empty_like(self.codes)
+        _place_by_code(self.codes, self.starts[:-1].copy(), order)
+        return order
+
+    def members(self, chosen: Ints) -> Ints:
+        """The rows of the chosen groups, one group after another."""
+        sizes = self.sizes[chosen]
+        ends = np.cumsum(sizes)
+        return self.order[np.repeat(self.starts[chosen] - (ends - sizes), sizes) + np.arange(sizes.sum())]
 
     def totals(self, weights: Floats | None) -> Floats:
         """The weight of each group."""
@@ -141,6 +159,14 @@ def factorize(values: Floats) -> tuple[Ints, Floats]:
 def _add_by_code(codes: InInts, weights: In1, totals: Out1) -> None:
     for row in range(len(codes)):
         totals[np.uint64(codes[row])] += weights[row]
+
+
+@kernel
+def _place_by_code(codes: InInts, places: OutInts, order: OutInts) -> None:
+    for row in range(len(codes)):
+        code = np.uint64(codes[row])
+        order[np.uint64(places[code])] = row
+        places[code] += 1
 
 
 @kernel

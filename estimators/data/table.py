@@ -3,13 +3,13 @@
 import copy
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, SupportsInt, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Ints
 from estimators.data.column import Column
 from estimators.data.dialects import name_advice
 from estimators.data.frames import arrow_series, series_column
@@ -17,6 +17,9 @@ from estimators.data.labels import in_calendar_order
 from estimators.errors import InvalidData, Unbatchable, UnknownColumn, listing
 from estimators.notes import Note
 from estimators.runtime.threads import parallel_map
+
+if TYPE_CHECKING:
+    from estimators.data.window import Window
 
 _IN_PYTHON = "read is an option of the service; in Python, convert the column itself."
 
@@ -51,6 +54,11 @@ class Table:
         self.remarks: set[Note] | None = None
         # A column that was sent as strings, as it was before the typing rules read it; otherwise None.
         self.as_sent: Callable[[str], Column | None] = lambda _: None
+        # For rows that were taken from a larger table: their positions in it, and the window of time that they serve.
+        self.origin: Ints | None = None
+        self.window: Window | None = None
+        # Whether a batch is wanted only for its numbers, as in a simulation.
+        self.numbers_suffice = True
 
     @classmethod
     def of(cls, columns: Mapping[str, Column | Floats]) -> "Table":
@@ -96,6 +104,16 @@ class Table:
         if self.batch:
             raise Unbatchable
 
+    def skips_details(self) -> bool:
+        """For a remark or a part that has no batched form: whether to leave it out. Raises if it is wanted."""
+        if not self.numbers_suffice:
+            self.require_single()
+        return bool(self.batch)
+
+    def row_number(self, position: SupportsInt) -> int:
+        """How messages number a row: by its place in the caller's table, from 1."""
+        return int(position if self.origin is None else self.origin[int(position)]) + 1
+
     def find(self, name: str) -> str | None:
         """The column meant by `name`: itself, or the only one that differs in letter case or outer spaces."""
         if name in self._columns:
@@ -130,8 +148,8 @@ class Table:
         return column
 
     def _alike(self, name: str) -> list[str]:
-        folded = _folded(name)
-        return [other for other in self._columns if _folded(other) == folded]
+        wanted = folded(name)
+        return [other for other in self._columns if folded(other) == wanted]
 
 
 class ArrowStream(Protocol):
@@ -200,5 +218,5 @@ def common_length(lengths: Mapping[str, int]) -> int:
     return lengths.get(first, 0)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()

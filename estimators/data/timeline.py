@@ -31,6 +31,7 @@ class Timeline:
     time: str | None
     label: Callable[[int], Level | None]
     trading_days: bool = False
+    row_number: Callable[[int], int] = lambda position: position + 1
 
     @classmethod
     def of(
@@ -63,12 +64,12 @@ class Timeline:
             codes, times = factorize(shared(column.values))
             calendar = read_calendar(time, column, times, frequency)
             periods = calendar.periods[codes[: len(rows)]]
-            return cls(rows, periods, entities, time, calendar.label, calendar.trading_days)
+            return cls(rows, periods, entities, time, calendar.label, calendar.trading_days, table.row_number)
         periods = np.arange(len(rows))
         if entities is not None:
             starts = np.cumsum(entities.sizes) - entities.sizes
             periods[np.argsort(entities.codes, kind="stable")] = periods - np.repeat(starts, entities.sizes)
-        return cls(rows, periods, entities, None, lambda period: period + 1)
+        return cls(rows, periods, entities, None, lambda period: period + 1, row_number=table.row_number)
 
     def take(self, rows: Ints) -> "Timeline":
         """The given rows of the table (ascending, and all placed), still on the whole table's calendar."""
@@ -132,10 +133,8 @@ class Timeline:
                 "Keep one row for each entity and period. If several series are stacked, pick one with where, or "
                 f"name both columns in entity: {self.entities.name}^series."
             )
-        row = int(self.rows[second]) + 1
-        return InvalidData(
-            f"Rows {self.rows[first] + 1} and {row} both have {place}. {mend}", column=self.time, row=row
-        )
+        earlier, row = (self.row_number(int(self.rows[position])) for position in (first, second))
+        return InvalidData(f"Rows {earlier} and {row} both have {place}. {mend}", column=self.time, row=row)
 
 
 def _clock(column: Column, like: Column | None, frequency: Frequency | None) -> Column:

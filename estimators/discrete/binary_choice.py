@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from estimators.core.algebra.least_squares import Factored
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import fit_binary, is_interior
@@ -20,7 +21,7 @@ from estimators.core.records import Listing, Number, Row, Rows
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import MarginSpec, Vcov, estimator
+from estimators.core.spec import MarginSpec, Vcov
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotConverged
 from estimators.formula.design import Design, build_design

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.estimator import estimator
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_model, linear_statistics
 from estimators.core.ml.outcomes import require_binary
 from estimators.core.records import Number
 from estimators.core.report.reporting import report
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design
@@ -60,7 +60,7 @@ def lpm(table: Table, spec: LinearProbabilitySpec) -> LinearProbabilityResult:
     if spec.method == "wls":
         # The interval for a new observation rests on a variance of sigma squared over its weight, which WLS denies.
         model = dataclasses.replace(model, variance=None)
-    count = outside.astype(np.float64) if table.batch else int(outside)
+    count = outside.astype(np.int64) if table.batch else int(outside)
     statistics = LinearProbabilityStatistics(**vars(linear_statistics(fit)), outside_unit_interval=count)
     return report(LinearProbabilityResult, model, spec, fit=statistics)
 

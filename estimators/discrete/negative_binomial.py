@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from estimators.arrays import Floats
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.inference.lr_lm import Bounds
 from estimators.core.inference.p_values import chi_squared_test
@@ -19,7 +20,6 @@ from estimators.core.records import Facts
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.discrete.count_starts import absorbed_start
 from estimators.discrete.counts import CONVERGENCE_ADVICE, CountSpec, count_design, fit_poisson, null_model, perfect_fit

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from estimators.arrays import Floats, Ints
 from estimators.core.algebra.least_squares import Factored
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import fit_binary
@@ -19,7 +20,7 @@ from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, 
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import MarginSpec, estimator
+from estimators.core.spec import MarginSpec
 from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import find_level
 from estimators.data.table import Table

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.records import Facts, Number
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.discrete.counts import CountSpec, count_design, fit_poisson, null_model, perfect_fit
 

@@ -68,7 +68,7 @@ class Scope:
             return self._value(node)
 
     def numbers(self, node: Node) -> Floats:
-        return _numbers(node, self.evaluate(node))
+        return numbers_of(node, self.evaluate(node))
 
     def condition(self, node: Node) -> Column:
         """A value that must be true, false or missing."""
@@ -111,13 +111,15 @@ class Scope:
             case "L":
                 return self.shift(argument, lag_of(node))
             case "D":
-                return self._apply(np.subtract, (node.first, argument), (node.first, self.shift(argument, 1)))
-        return self._apply(_ELEMENTWISE[node.function], (node.first, argument))
+                return self.apply(np.subtract, (node.first, argument), (node.first, self.shift(argument, 1)))
+        return self.apply(_ELEMENTWISE[node.function], (node.first, argument))
 
     def shift(self, column: Column, steps: int) -> Column:
         """The column as it was `steps` periods earlier; missing where there is no such row."""
         if steps == 0 or column.values.ndim == 0:
             return column
+        if self.table.window is not None:
+            self.table.window.reach(abs(steps))
         known = self._sources.get(steps)
         if known is None:
             check_deadline()
@@ -152,11 +154,11 @@ class Scope:
                 truth = self.condition(operand)
                 return Column("boolean", 1 - truth.values, missing=truth.missing)
             case Unary(_, operand):
-                return self._apply(np.negative, (operand, self._value(operand)))
+                return self.apply(np.negative, (operand, self._value(operand)))
             case Sum(parts):
                 total = self._value(parts[0][1])
                 for sign, part in parts[1:]:
-                    total = self._apply(_ARITHMETIC[sign], (parts[0][1], total), (part, self._value(part)))
+                    total = self.apply(_ARITHMETIC[sign], (parts[0][1], total), (part, self._value(part)))
                 return total
             case Binary("and" | "or" as operator, left, right):
                 return _connect(operator, self.condition(left), self.condition(right))
@@ -166,14 +168,14 @@ class Scope:
                 return self._compare(operator, left, right)
             case Binary(operator, left, right) if operator != ":":
                 sides = (left, self._value(left)), (right, self._value(right))
-                return self._apply(_power if operator == "^" else _ARITHMETIC[operator], *sides)
+                return self.apply(_power if operator == "^" else _ARITHMETIC[operator], *sides)
         raise syntax_error("':' stands inside an expression", node.position, "Write '*' for a product.")
 
-    def _apply(self, function: Callable[..., Any], *operands: tuple[Node, Column]) -> Column:
+    def apply(self, function: Callable[..., Any], *operands: tuple[Node, Column]) -> Column:
         check_deadline()
         arguments, missing, plain = [], None, True
         for node, column in operands:
-            arguments.append(_numbers(node, column))
+            arguments.append(numbers_of(node, column))
             missing = _either(missing, column.missing)
             plain &= column.traits is PLAIN and column.kind != "date"
         if plain:
@@ -217,7 +219,7 @@ class Scope:
         if yes[1].kind == no[1].kind == "text":
             labels, first, second = on_common_labels(yes[1], no[1])
         else:
-            first, second = (side.local if side.kind == "date" else _numbers(part, side) for part, side in (yes, no))
+            first, second = (side.local if side.kind == "date" else numbers_of(part, side) for part, side in (yes, no))
         values = np.where(test.values == 1, first, np.where(test.values == 0, second, np.nan))
         missing = test.missing
         for truth, (_, branch) in ((1, yes), (0, no)):
@@ -307,7 +309,7 @@ def _chosen_traits(kind: Kind, yes: Column, no: Column) -> Traits:
     return Traits(merged=merged, float32=bool(sides) and all(side.traits.float32 for side in sides))
 
 
-def _numbers(node: Node, column: Column) -> Floats:
+def numbers_of(node: Node, column: Column) -> Floats:
     if column.labels is None:
         return column.values
     if isinstance(bare(node), Literal):

@@ -9,6 +9,7 @@ import numpy as np
 from estimators.arrays import Bools, Floats, Ints
 from estimators.data.calendar import Frequency
 from estimators.data.column import Column
+from estimators.data.groups import shared
 from estimators.data.table import Table
 from estimators.data.timeline import Timeline
 from estimators.errors import InvalidData, InvalidRequest
@@ -58,7 +59,18 @@ class Ordering:
     @lazy
     def whole(self) -> Timeline:
         """Every row, with no claim that their order means time."""
-        return self._placed(None)
+        window = self._table.window
+        return self._placed(None) if window is None else window.timeline
+
+    @property
+    def consulted(self) -> bool:
+        """Whether anything has taken the order of the rows for time."""
+        return "timeline" in vars(self)
+
+    @property
+    def within_where(self) -> bool:
+        window = self._table.window
+        return self._stacked is not None if window is None else window.within_where
 
     @lazy
     def timeline(self) -> Timeline:
@@ -70,7 +82,7 @@ class Ordering:
                 raise doubt
             self._table.remark(doubt)
         observed_only = spec.frequency == "consecutive" or timeline.trading_days
-        if spec.one_series and spec.where is not None and observed_only:
+        if spec.one_series and spec.where is not None and observed_only and self._table.window is None:
             timeline = self._closed_up(timeline)
         if timeline.trading_days:
             message = (
@@ -81,7 +93,7 @@ class Ordering:
         return timeline
 
     def for_lags(self) -> Timeline:
-        if self._stacked is not None:
+        if self.within_where:
             message = "The table stacks several series, so lags are built on the rows that where keeps."
             self._table.remark(Note("lags_within_where", message))
         return self.timeline
@@ -104,7 +116,7 @@ class Ordering:
     def _stacked(self) -> Timeline | None:
         """The rows that `where` keeps, if they have an order and the whole table has none."""
         spec = self._spec
-        if spec.where is None:
+        if spec.where is None or self._table.window is not None:
             return None
         if spec.time is not None:
             kept = self._placed(self._chosen()) if self.whole.repeats else None
@@ -129,7 +141,7 @@ class Ordering:
             falls = np.abs(steps) > 0 if column.traits.backwards else steps < 0
             if not falls.any():
                 return None
-            row = int(rows[np.argmax(falls)]) + 1
+            row = self._table.row_number(rows[np.argmax(falls)])
             # A name is only a hint, so it takes more to refuse such a column. A month falls once a year.
             if not _holds_dates(column) and 2 * np.count_nonzero(steps > 0) >= np.count_nonzero(falls):
                 if name.strip().casefold() == "year":
@@ -146,12 +158,12 @@ class Ordering:
         picked = [] if self._spec.where is None or not repeated else self._steps(self._placed(self._chosen()))
         for name, _, _, steps in picked:
             if steps.all() and name in repeated:
-                row = int(repeated[name][1][0]) + 1
+                row = self._table.row_number(repeated[name][1][0])
                 return _not_time(f"'{name}' repeats in row {row}, but not in the rows that where keeps", name, row)
         for name, (column, rows) in repeated.items():
             if _holds_dates(column):
-                message = f"Rows count as periods, though '{name}' repeats in row {rows[0] + 1}. {_NAME_TIME}"
-                return Note("row_order", message)
+                row = self._table.row_number(rows[0])
+                return Note("row_order", f"Rows count as periods, though '{name}' repeats in row {row}. {_NAME_TIME}")
         return None
 
     def _steps(self, timeline: Timeline) -> list[tuple[str, Column, Ints, Floats]]:
@@ -168,13 +180,13 @@ class Ordering:
     def _dated(self) -> dict[str, Column]:
         """The columns that hold dates or periods, or that are named so."""
         table, found = self._table, {}
-        for name in () if table.batch else table.names:
+        for name in () if table.batch and table.numbers_suffice else table.names:
             hinted = name.strip().casefold() in _DATE_NAMES
             if (table.is_numeric(name) and not hinted) or name in table.lagged:
                 continue
             column = table.stored(name)
             if _holds_dates(column) or (hinted and (column.labels is None or _start_with_years(column))):
-                found[name] = column
+                found[name] = column.holding(shared(column.values)) if table.batch else column
         return found
 
 

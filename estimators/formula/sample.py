@@ -182,12 +182,15 @@ class Sample:
         return full
 
     def row_number(self, position: int) -> int:
-        """How messages number a row of the sample: by its place in the table, from 1."""
-        return int(position if self._rows is None else self._rows[position]) + 1
+        """How messages number a row of the sample."""
+        return self.table.row_number(position if self._rows is None else self._rows[position])
 
     def first_row(self, flagged: Bools) -> int:
         """The number of the first row that is flagged in any sample."""
-        return self.row_number(int(np.argmax(flagged.reshape(-1, self.size).any(axis=0))))
+        return self.row_number(self._first_position(flagged))
+
+    def _first_position(self, flagged: Bools) -> int:
+        return int(np.argmax(flagged.reshape(-1, self.size).any(axis=0)))
 
     def _select(self, needs: Sequence[tuple[str, Node]]) -> None:
         def gaps_in(need: tuple[str, Node]) -> Bools | None:
@@ -233,21 +236,25 @@ class Sample:
             )
 
     def _chosen(self) -> Bools | None:
+        inside = None if self.table.window is None else self.table.window.inside
         if self.spec.where is None:
-            return None
+            return inside
         with blame("where"):
             node = parse_expression(self.spec.where)
             test = self.scope.condition(node)
-            values = np.broadcast_to(test.values, (*test.values.shape[:-1], self.table.rows))
-            undefined = np.isnan(values) if test.missing is None else np.isnan(values) & ~test.missing
+            shape = (*test.values.shape[:-1], self.table.rows)
+            values = np.broadcast_to(test.values, shape) if inside is None else np.where(inside, test.values, 0)
+            unknown = np.isnan(values)
+            undefined = unknown if test.missing is None else unknown & ~test.missing
             if undefined.any():
                 raise self._unusable(node, np.where(undefined, np.nan, 0), np.nan)
             chosen = shared(values == 1)
             if not chosen.any():
                 raise TooFewObservations(f"No row satisfies where: {self.spec.where[:200]}. Loosen the condition.")
-            if test.missing is not None and test.missing.any():
-                unknown = counted(np.count_nonzero(test.missing), "row")
-                self.notes += (Note("rows_dropped", f"Dropped {unknown} for which the where condition is missing."),)
+            if unknown.any():
+                count = np.count_nonzero(unknown if self.table.numbers_suffice else shared(unknown))
+                message = f"Dropped {counted(count, 'row')} for which the where condition is missing."
+                self.notes += (Note("rows_dropped", message),)
             return chosen
 
     def _drop_weightless(self, node: Node) -> None:
@@ -282,8 +289,10 @@ class Sample:
             return InvalidData(
                 f"'{name}' is of size {largest:.1e}, too extreme to compute with. Rescale it.", column=name
             )
-        row = self.first_row(~np.isfinite(values))
-        return not_finite(self.table, node, row - 1, row, "or leave such rows out with where")
+        first = self._first_position(~np.isfinite(values))
+        return not_finite(
+            self.table, node, self.rows[first], self.row_number(first), "or leave such rows out with where"
+        )
 
 
 def not_finite(table: Table, node: Node, position: int, row: int, otherwise: str) -> InvalidData:

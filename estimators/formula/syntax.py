@@ -1,7 +1,9 @@
 """The syntax tree of expressions and formulas."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 
@@ -187,3 +189,9 @@ def label(node: Node) -> str:
             return f"[{','.join(map(label, items))}]"
         case Call(function, arguments):
             return f"{node.typed or function}({','.join('' if item is None else label(item) for item in arguments)})"
+
+
+@lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    """A term's name as it is matched: `L(y, 1)` is `L(y,1)`."""
+    return re.sub(r"[\s`]", "", name)

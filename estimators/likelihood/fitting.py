@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations, fit_linear
 from estimators.core.ml.outcomes import require_variation
 from estimators.core.report.fit import index_rows
 from estimators.core.report.responses import Mean
-from estimators.core.spec import InferenceSpec, MarginSpec, ModelSpec, estimator
+from estimators.core.spec import InferenceSpec, MarginSpec, ModelSpec
 from estimators.data.table import Table
 from estimators.errors import EstimandError
 from estimators.formula.design import Design, build_design

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.core.algebra.least_squares import Lengths
+from estimators.core.estimator import estimator
 from estimators.core.linear.entities import clustered_by_entity, require_nested
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import linear_statistics, transformed_model
 from estimators.core.linear.subset import restricted
 from estimators.core.report.fit import PerRow, index_rows
-from estimators.core.spec import CLUSTERED, EVERY_VCOV, KERNELS, estimator
+from estimators.core.spec import CLUSTERED, EVERY_VCOV, KERNELS
 from estimators.data.table import Table
 from estimators.errors import TooFewObservations
 from estimators.formula.design import Design

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Ints
+from estimators.core.estimator import estimator
 from estimators.core.inference.p_values import f_test
 from estimators.core.linear.entities import clustered_by_entity, describe_group
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
 from estimators.core.records import Number, Test
-from estimators.core.spec import estimator
 from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
@@ -82,7 +82,7 @@ def first_difference(table: Table, spec: TransformSpec) -> FirstDifferenceResult
         spec,
         fit=linear_statistics(fit),
         residual_autocorrelation=slope,
-        reading=None if table.batch else _reading(tests, panel.design, 1 - spec.level),
+        reading=None if table.skips_details() else _reading(tests, panel.design, 1 - spec.level),
     )
 
 

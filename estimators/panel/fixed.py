@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.estimator import estimator
 from estimators.core.inference.p_values import f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear, with_gaps
 from estimators.core.linear.results import linear_model, linear_statistics
 from estimators.core.records import Number, Test
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import listing
 from estimators.formula.syntax import Name

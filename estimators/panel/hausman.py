@@ -9,12 +9,12 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Lengths
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
 from estimators.core.records import Key, Listing, Number, Silent, Test
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import NotIdentified
 from estimators.notes import Note
@@ -72,7 +72,7 @@ def hausman(table: Table, spec: TransformSpec) -> HausmanResult:
     return HausmanResult(
         method="hausman",
         nobs=random_effects.nobs,
-        reading=None if table.batch else _reading(contrast, mundlak, 1 - spec.level),
+        reading=None if table.skips_details() else _reading(contrast, mundlak, 1 - spec.level),
         tests={"hausman": contrast, "mundlak": mundlak},
         contrasts=Listing(
             HausmanContrast,

@@ -1,9 +1,9 @@
 """Least squares on all the rows of a panel."""
 
+from estimators.core.estimator import estimator
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import linear_model, linear_statistics
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.formula.terms import model_formula
 from estimators.panel.results import PanelResult, panel_report

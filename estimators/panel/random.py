@@ -7,6 +7,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Factored, Solution
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import leverage
 from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import chi_squared_test
@@ -14,7 +15,6 @@ from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import transformed_model, transformed_statistics
 from estimators.core.records import Number, Test
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified
 from estimators.formula.encoding import Encoding

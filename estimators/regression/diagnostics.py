@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Ints
+from estimators.core.estimator import estimator
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.records import Listing, Test
 from estimators.core.report.reporting import report
-from estimators.core.spec import estimator
 from estimators.data.groups import Groups
 from estimators.data.labels import as_times
 from estimators.data.table import Table

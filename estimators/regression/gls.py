@@ -5,6 +5,7 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from estimators.core.estimator import estimator
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import (
     LinearResult,
@@ -15,7 +16,7 @@ from estimators.core.linear.results import (
 )
 from estimators.core.records import Number
 from estimators.core.report.reporting import report
-from estimators.core.spec import ROW_PARTS, estimator
+from estimators.core.spec import ROW_PARTS
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design

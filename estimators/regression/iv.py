@@ -8,13 +8,14 @@ from typing import Literal
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.inference.estimates import row_norms
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.records import Number, Test
 from estimators.core.report.reporting import report
-from estimators.core.spec import SANDWICHES, Vcov, estimator
+from estimators.core.spec import SANDWICHES, Vcov
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, NotIdentified, Unbatchable, listing
 from estimators.formula.definitions import definitions_in
@@ -31,12 +32,12 @@ _NO_EFFECTS = "GMM does not estimate absorbed effects, so it cannot predict. Ent
 
 @dataclass(frozen=True, kw_only=True)
 class IvSpec(LinearSpec):
+    wild = False
+
     method: Literal["2sls", "liml", "gmm"] = "2sls"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.bootstrap is not None:
-            raise InvalidRequest("The wild bootstrap is for models without instruments. Remove it.", field="bootstrap")
         if self.method != "2sls" and self.vcov not in (None, *SANDWICHES):
             raise InvalidRequest(f"vcov '{self.vcov}' needs method '2sls'. Use 'HC1' or 'cluster'.", field="vcov")
         if self.method == "gmm" and "effects" in as_names(self.include):
@@ -87,7 +88,7 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
     if len(stages.endogenous) == 1:
         reduced = stages.excluded(stages.unit(-1))
         tests["anderson_rubin"] = reduced.estimates.wald(f"{rows[0].term} = 0")
-        if not table.batch:
+        if not table.skips_details():
             accepted, set_notes = confidence_set(stages, reduced, spec.level)
     notes = [*_role_notes(formula, table), *_redundancy_notes(stages), *strength_notes(rows)]
     notes += [*_degenerate_notes(rows, tests), *set_notes]

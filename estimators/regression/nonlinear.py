@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from estimators.arrays import Bools, Floats
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference, choose_vcov, infer
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import check_observations
@@ -15,7 +16,7 @@ from estimators.core.records import Number
 from estimators.core.report.fit import Fit, PerRow
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import SANDWICHES, ModelSpec, estimator
+from estimators.core.spec import SANDWICHES, ModelSpec
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotConverged, NotIdentified, UnknownColumn, blame, listing
 from estimators.formula.curve import Curve

@@ -1,9 +1,9 @@
 """Ordinary and weighted least squares."""
 
+from estimators.core.estimator import estimator
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
 from estimators.core.report.reporting import report
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.formula.design import build_design
 from estimators.formula.terms import model_formula

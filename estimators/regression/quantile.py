@@ -12,6 +12,7 @@ from scipy import special
 from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.algebra.view import View
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference, choose_vcov, infer
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import LinearFit, fit_linear
@@ -20,7 +21,7 @@ from estimators.core.report.fit import Fit, index_rows
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import KERNELS, MarginSpec, estimator
+from estimators.core.spec import KERNELS, MarginSpec
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest
 from estimators.formula.design import Design, build_design

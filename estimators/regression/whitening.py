@@ -87,6 +87,8 @@ def autoregressive(fit: LinearFit, *, cochrane_orcutt: bool) -> Whitened:
         return Whitened(design, rho=np.nan)
     check_size(len(design.names), 4 * design.nobs)
     earlier = design.matrix.take(previous, axis=-1)
+    # A batch counts the iterations of its slowest sample.
+    design.sample.table.skips_details()
     rho, iterations = _iterate(fit, earlier, later, cochrane_orcutt=cochrane_orcutt)
     earlier *= -rho[..., None, None]
     matrix, notes = np.add(earlier, design.matrix, out=earlier), []

@@ -32,6 +32,8 @@ class Budget:
     cancelled: Callable[[], bool] | None = None
     reserve: Callable[[int], None] | None = None
     charge: Callable[[int], None] | None = None
+    # The setting behind `seconds`, for the message.
+    limit: str = "max_request_seconds"
     started: float = field(default_factory=time.monotonic)
 
 
@@ -57,10 +59,14 @@ def check_deadline() -> None:
     if budget.cancelled is not None and budget.cancelled():
         raise Cancelled("The computation was cancelled.")
     if time.monotonic() - budget.started > budget.seconds:
-        raise LimitExceeded(
-            f"The computation passed the limit of {budget.seconds:g} seconds (max_request_seconds). "
-            "Use fewer rows or a smaller model."
-        )
+        raise out_of_time(budget)
+
+
+def out_of_time(budget: Budget) -> LimitExceeded:
+    return LimitExceeded(
+        f"The computation passed the limit of {budget.seconds:g} seconds ({budget.limit}). "
+        "Use fewer rows or a smaller model."
+    )
 
 
 def charge(size: int) -> None:

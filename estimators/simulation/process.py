@@ -1,14 +1,16 @@
 """A population, described line by line: `y = 1 + x + normal()`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from estimators.errors import InvalidFormula, InvalidRequest, UnknownColumn, blame, suggestion
 from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import FUNCTIONS, Parser, Signature
-from estimators.formula.syntax import Call, Name, Node, children
+from estimators.formula.syntax import Call, Name, Node, children, names_in
 from estimators.formula.tokens import syntax_error
 from estimators.simulation.distributions import DISTRIBUTIONS
+from estimators.simulation.own_data import OwnData
 
 # Among samples, entities and periods: the axis along which such a draw stays the same.
 SHARED_AXES = {"per_entity": 2, "per_period": 1}
@@ -16,6 +18,7 @@ _FUNCTIONS = {
     **FUNCTIONS,
     **{name: distribution.signature for name, distribution in DISTRIBUTIONS.items()},
     **dict.fromkeys(SHARED_AXES, Signature(("x",), 1)),
+    "shuffle": Signature(("x",), 1),
 }
 
 
@@ -38,11 +41,15 @@ class Stage:
 
 @dataclass(frozen=True, slots=True)
 class Process:
-    """With `periods`, a sample size counts entities; without, it counts rows, which are consecutive periods."""
+    """With `periods`, a sample size counts entities; without, it counts rows, which are consecutive periods.
+
+    With `data`, the lines add columns to that table.
+    """
 
     stages: tuple[Stage, ...]
     periods: int | None
     burn_in: int
+    data: OwnData | None = None
 
     @property
     def lines(self) -> list[Line]:
@@ -53,19 +60,23 @@ class Process:
         return (1, size + self.burn_in) if self.periods is None else (size, self.periods + self.burn_in)
 
     def rows_drawn(self, size: int) -> int:
-        entities, periods = self.shape(size)
-        return entities * periods
+        return math.prod(self.shape(size)) if self.data is None else self.data.rows_drawn(size)
 
 
-def parse_process(texts: Sequence[str], periods: int | None = None, burn_in: int = 0) -> Process:
+def parse_process(
+    texts: Sequence[str], periods: int | None = None, burn_in: int = 0, data: OwnData | None = None
+) -> Process:
     """A line may use earlier lines, and lags of any line."""
     lines = [_parse_line(text, f"process.{index}") for index, text in enumerate(texts)]
     places = dict.fromkeys(() if periods is None else ("entity", "time"), -1)
     for index, line in enumerate(lines):
+        if data is not None and line.name in data.table:
+            message = f"The data already has a column '{line.name}'. Choose another name."
+            raise InvalidRequest(message, field=line.field, column=line.name)
         if line.name in places:
             raise InvalidRequest(f"The process already has '{line.name}'. Choose another name.", field=line.field)
         places[line.name] = index
-    places = {"time": -1, "n": -1} | places
+    places = dict.fromkeys(["time", "n", *([] if data is None else _given_names(data, lines))], -1) | places
     stages: list[Stage] = []
     start, reach = 0, -1
     for index, line in enumerate(lines):
@@ -74,7 +85,13 @@ def parse_process(texts: Sequence[str], periods: int | None = None, burn_in: int
         if reach <= index:
             stages.append(Stage(tuple(lines[start : index + 1]), recursive=reach == index))
             start = index + 1
-    return Process(tuple(stages), periods, burn_in)
+    return Process(tuple(stages), periods, burn_in, data)
+
+
+def _given_names(data: OwnData, lines: Sequence[Line]) -> list[str]:
+    """The table's columns, also as the lines spell them."""
+    spelt = [name for line in lines for name in names_in(line.expression) if name in data.table]
+    return [*data.table.names, *spelt, *(["entity"] if data.entity else [])]
 
 
 def _parse_line(text: str, field: str) -> Line:

@@ -1,9 +1,8 @@
 """Finding the estimates and tests in any result record."""
 
 import dataclasses
-import re
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,9 @@ import numpy as np
 from estimators.core.inference.hypotheses import Hypothesis
 from estimators.core.records import Listing, Role, Test, fields_with, public_fields
 from estimators.data.column import level_text
+from estimators.formula.syntax import squeezed
 
 _INFERENCE = ("p_value", "std_error", "conf_low", "conf_high")
-_IGNORED = re.compile(r"[\s`]")
 _NUMBERS = (float, int, np.number, np.ndarray)
 
 
@@ -28,12 +27,6 @@ class Found(NamedTuple):
     conf_high: Any = None
     is_test: bool = False
     hypothesis: str | None = None
-
-
-@lru_cache(maxsize=4096)
-def squeezed(name: str) -> str:
-    """A name as it is matched: `L(y, 1)` is `L(y,1)`."""
-    return _IGNORED.sub("", name)
 
 
 def read_result(result: Any, wanted: Collection[str], axes: int) -> Iterator[Found]:
@@ -77,7 +70,7 @@ def _own(record: Any, name: str) -> Iterator[Found]:
         yield Found(name, record.estimate, p_value, error, low, high)
         if (resampled := getattr(record, "bootstrap", None)) is not None:
             bounds = resampled.conf_low, resampled.conf_high
-            yield Found(f"bootstrap.{name}", record.estimate, resampled.p_value, None, *bounds)
+            yield Found(f"bootstrap.{name}", record.estimate, resampled.p_value, resampled.std_error, *bounds)
 
 
 def _hypothesis(record: Hypothesis, name: str) -> Iterator[Found]:

@@ -38,8 +38,13 @@ _REWRITTEN = {
 }
 
 
-def recur(lines: Sequence[Line], evaluate: Callable[[Node], Floats], shape: tuple[int, ...]) -> Floats:
-    """(lines, *shape), where periods run along the last axis and any lag from before the first is zero."""
+def recur(
+    lines: Sequence[Line], evaluate: Callable[[Node], Floats], shape: tuple[int, ...], restart: bool = False
+) -> Floats:
+    """(lines, *shape), where periods run along the last axis and any lag from before the first is zero.
+
+    With `restart`, so is a lag of a line that had no value.
+    """
     program = _Program([line.name for line in lines], evaluate)
     for slot, line in enumerate(lines):
         with blame(line.field):
@@ -51,7 +56,7 @@ def recur(lines: Sequence[Line], evaluate: Callable[[Node], Floats], shape: tupl
     steps, constants = np.array(program.steps, np.int64).ravel(), np.array(program.constants, np.float64)
     for start, stop in row_chunks(math.prod(shape)):
         check_deadline()
-        _run(steps, constants, start, stop, series.reshape(len(series), -1, shape[-1]))
+        _run(steps, constants, start, stop, len(lines) if restart else 0, series.reshape(len(series), -1, shape[-1]))
     return series[: len(lines)]
 
 
@@ -174,8 +179,8 @@ def _poisson(mean: float, uniform: float) -> float:
 
 
 @kernel
-def _run(steps: InInts, constants: In1, start: int, stop: int, series: Out3) -> None:
-    """`start` and `stop` count periods, with the units laid end to end."""
+def _run(steps: InInts, constants: In1, start: int, stop: int, restarting: int, series: Out3) -> None:
+    """`start` and `stop` count periods, with the units laid end to end. So many of the series are `restarting`."""
     held = np.zeros(len(steps) // 4)
     unit, period = divmod(start, series.shape[2])
     for _ in range(start, stop):
@@ -183,6 +188,8 @@ def _run(steps: InInts, constants: In1, start: int, stop: int, series: Out3) -> 
             operation, first, second = steps[4 * step], steps[4 * step + 1], steps[4 * step + 2]
             if operation == _READ:
                 value = series[first, unit, period - second] if period >= second else 0.0
+                if first < restarting and second > 0 and np.isnan(value):
+                    value = 0.0
             elif operation == _WRITE:
                 value = series[first, unit, period] = held[second]
             elif operation == _CONSTANT:

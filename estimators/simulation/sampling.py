@@ -1,17 +1,19 @@
-"""Drawing samples from a process."""
+"""DrawingScope samples from a process."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.random import Generator
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Ints
 from estimators.data.column import Column
+from estimators.data.subtables import stack, subtable
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
-from estimators.formula.evaluate import Scope
+from estimators.formula.evaluate import Scope, numbers_of
 from estimators.formula.syntax import Call, Name, label
 from estimators.formula.tokens import syntax_error
 from estimators.runtime.budget import check_deadline
@@ -22,33 +24,60 @@ from estimators.simulation.recursion import recur
 
 @dataclass(frozen=True, slots=True)
 class Samples:
-    """Each column is (count, n), or (n,) where all samples share it. `fields` names the line that made it."""
+    """Each column is (count, n), or (n,) where all samples share it. `fields` names the line that made it.
+
+    A user's `base` table has further columns, of which the samples have the `base_rows` (count, n), or all.
+    """
 
     columns: Mapping[str, Column]
     fields: Mapping[str, str]
     count: int
     rows: int
+    base: Table | None = None
+    base_rows: Ints | None = None
 
     def part(self, start: int, stop: int) -> "Samples":
         if stop - start == self.count:
             return self
         columns = {name: _sliced(column, slice(start, stop)) for name, column in self.columns.items()}
-        return Samples(columns, self.fields, stop - start, self.rows)
+        rows = None if self.base_rows is None else self.base_rows[start:stop]
+        return Samples(columns, self.fields, stop - start, self.rows, self.base, rows)
 
     def table(self) -> Table:
-        """A batch or, of one sample, a plain table. A value that is not finite is an error, never a dropped row."""
+        """A batch or, of one sample, a plain table. A value that is not finite is an error, unless it is missing."""
         columns = self.columns
         if self.count == 1:
             columns = {name: _sliced(column, 0) for name, column in columns.items()}
         for name, field in self.fields.items():
-            if not math.isfinite(columns[name].largest):
+            column = columns[name]
+            if not (math.isfinite(column.largest) or _finite_where_given(column)):
                 raise InvalidData(
                     f"The process gives '{name}' a value that is not finite. Look for a log or root of a negative "
                     "number, a division by zero, a draw's parameter out of range, or an explosive lag.",
                     field=field,
                     column=name,
                 )
-        return Table(columns, columns.__getitem__, self.rows, (self.count,) if self.count > 1 else ())
+        batch = (self.count,) if self.count > 1 else ()
+        if self.base is None:
+            return Table(columns, columns.__getitem__, self.rows, batch)
+        base = self._base_table(self.base)
+
+        def load(name: str) -> Column:
+            return columns[name] if name in columns else base.stored(name)
+
+        def is_numeric(name: str) -> bool:
+            return name in columns or base.is_numeric(name)
+
+        return Table([*base.names, *columns], load, self.rows, batch, is_numeric=is_numeric, rereading=base.rereading)
+
+    def _base_table(self, base: Table) -> Table:
+        if self.base_rows is None:
+            return base
+        return subtable(base, self.base_rows[0]) if self.count == 1 else stack(base, self.base_rows)
+
+
+def _finite_where_given(column: Column) -> bool:
+    return column.missing is not None and bool((np.isfinite(column.values) | column.missing).all())
 
 
 def draw_samples(process: Process, size: int, count: int, generator: Generator) -> Samples:
@@ -57,13 +86,15 @@ def draw_samples(process: Process, size: int, count: int, generator: Generator) 
     given = {"time": np.arange(1.0, periods + 1) - process.burn_in}
     if process.periods is not None:
         given["entity"] = np.arange(1.0, entities + 1)[:, None]
-    scope = _Drawing(generator, (count, entities, periods), process.periods is not None)
-    scope.columns = {name: _numbers(values) for name, values in (given | {"n": np.array(float(rows))}).items()}
+    scope = DrawingScope(generator, (count, entities, periods), process.periods is not None)
+    scope.columns = {name: plain_numbers(values) for name, values in (given | {"n": np.array(float(rows))}).items()}
     for stage in process.stages:
         check_deadline()
         if stage.recursive:
             series = recur(stage.lines, scope.numbers, scope.shape)
-            scope.columns |= {line.name: _numbers(values) for line, values in zip(stage.lines, series, strict=True)}
+            scope.columns |= {
+                line.name: plain_numbers(values) for line, values in zip(stage.lines, series, strict=True)
+            }
         else:
             with blame(stage.lines[0].field):
                 scope.columns[stage.lines[0].name] = scope.evaluate(stage.lines[0].expression)
@@ -78,14 +109,14 @@ def draw_samples(process: Process, size: int, count: int, generator: Generator) 
     return Samples({name: observed(scope.columns[name]) for name in (*given, *fields)}, fields, count, rows)
 
 
-class _Drawing(Scope):
+class DrawingScope(Scope):
     """Values broadcast to `shape`: samples, entities, periods. Only those that are random have all three axes."""
 
     def __init__(self, generator: Generator, shape: tuple[int, ...], panel: bool) -> None:
         super().__init__(Table.of({}))
         self.columns: dict[str, Column] = {}
         self.shape = shape
-        self._generator = generator
+        self.generator = generator
         self._periods = shape[-1]
         self._panel = panel
 
@@ -94,8 +125,13 @@ class _Drawing(Scope):
 
     def call(self, node: Call) -> Column:
         if node.function in DISTRIBUTIONS:
-            return _numbers(self._draw(node))
-        return self._shared(node) if node.function in SHARED_AXES else super().call(node)
+            return self._draw(node)
+        if node.function == "shuffle":
+            return self.shuffled(node)
+        return self.shared(node) if node.function in SHARED_AXES else super().call(node)
+
+    def shuffled(self, node: Call) -> Column:
+        raise syntax_error("shuffle() is for a study of your own table", node.position, "Send it in data.")
 
     def shift(self, column: Column, steps: int) -> Column:
         if steps == 0:
@@ -109,7 +145,7 @@ class _Drawing(Scope):
             moved[..., steps:] = values[..., :-steps]
         return Column(column.kind, moved, missing=None)
 
-    def _shared(self, node: Call) -> Column:
+    def shared(self, node: Call) -> Column:
         if not self._panel:
             raise syntax_error(f"{node.function}() needs a panel", node.position, "Set periods.")
         whole, shape = self.shape, list(self.shape)
@@ -125,34 +161,41 @@ class _Drawing(Scope):
             mend = "per_entity() takes only what is fixed over time, and per_period() only what all entities share."
             raise syntax_error(f"'{label(node)[:80]}' varies where it must not", node.position, mend)
 
-    def _draw(self, node: Call) -> Floats:
+    def _draw(self, node: Call) -> Column:
         check_deadline()
         distribution = DISTRIBUTIONS[node.function]
         if not node.arguments:
-            return distribution.sample(self._generator, size=self.shape)
-        values = {name: self.numbers(part) for name, part in distribution.arguments(node).items()}
+            return plain_numbers(distribution.sample(self.generator, size=self.shape))
+        given = {name: (part, self.evaluate(part)) for name, part in distribution.arguments(node).items()}
+        values = {name: numbers_of(part, column) for name, (part, column) in given.items()}
+        gaps = [column.missing for _, column in given.values() if column.missing is not None]
         self._check_shapes(node, *values.values())
         valid = _substitute(distribution.valid, values) == 1
         if valid.ndim == 0 and not valid:
             raise syntax_error(f"{label(node)[:80]} is out of range", node.position, f"It needs {distribution.valid}.")
         if distribution.formula is None:
             (parameter,) = values.values()
-            drawn = distribution.sample(self._generator, np.where(valid, parameter, 1), size=self.shape).astype(float)
+            drawn = distribution.sample(self.generator, np.where(valid, parameter, 1), size=self.shape).astype(float)
         else:
-            noise = distribution.sample(self._generator, size=self.shape)
+            noise = distribution.sample(self.generator, size=self.shape)
             drawn = _substitute(distribution.formula, values | {"noise": noise})
-        return drawn if valid.all() else np.where(valid, drawn, np.nan)
+        drawn = drawn if valid.all() else np.where(valid, drawn, np.nan)
+        if not gaps:
+            return plain_numbers(drawn)
+        missing = reduce(np.logical_or, gaps)
+        return Column("number", np.where(missing, np.nan, drawn), missing=missing)
 
 
 def _substitute(text: str, values: Mapping[str, Floats]) -> Floats:
-    return Scope(Table(values, lambda name: _numbers(values[name]), 1)).numbers(parsed(text))
+    return Scope(Table(values, lambda name: plain_numbers(values[name]), 1)).numbers(parsed(text))
 
 
-def _numbers(values: Floats) -> Column:
+def plain_numbers(values: Floats) -> Column:
     return Column("number", values, missing=None)
 
 
 def _sliced(column: Column, samples: int | slice) -> Column:
     if column.values.ndim == 1:
         return column
-    return Column(column.kind, column.values[samples], column.labels, missing=None)
+    missing = column.missing if column.missing is None or column.missing.ndim == 1 else column.missing[samples]
+    return Column(column.kind, column.values[samples], column.labels, missing=missing, traits=column.traits)

@@ -7,6 +7,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.records import Number
+from estimators.data.calendar import Frequency
 from estimators.data.column import Column
 from estimators.data.table import Data, as_table
 from estimators.errors import InvalidFormula, Unbatchable, blame
@@ -49,11 +50,15 @@ class StatisticValue:
     estimate: Number
 
 
-def statistic(data: Data, expression: str, entity: str | None = None, time: str | None = None) -> StatisticValue:
+def statistic(
+    data: Data, expression: str, entity: str | None = None, time: str | None = None, frequency: Frequency | None = None
+) -> StatisticValue:
     """One number a sample. `n` counts its rows, variances divide by n - 1, and rows lost to lags are left out."""
     table = as_table(data)
     with blame("expression"):
-        values = _Reducing(table, RowSpec(entity=entity, time=time)).numbers(parse_expression(expression, _FUNCTIONS))
+        values = _Reducing(table, RowSpec(entity=entity, time=time, frequency=frequency)).numbers(
+            parse_expression(expression, _FUNCTIONS)
+        )
         if values.shape[-1:] not in ((), (1,)):
             raise InvalidFormula("The expression has a value for each row. Reduce it to one, as in mean(x).")
     return StatisticValue("value", np.broadcast_to(values, (*table.batch, 1))[..., 0][()])

@@ -15,12 +15,14 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.data.table import Table
 from estimators.errors import Cancelled, EstimandError, InvalidData, LimitExceeded, Unbatchable
+from estimators.formula.syntax import squeezed
 from estimators.lazy import lazy
 from estimators.runtime.budget import check_deadline, current_budget, within
 from estimators.runtime.threads import ONE_BLAS_THREAD
 from estimators.simulation.draws import Draws, Failure, Quantity, check_quantities, concatenate
+from estimators.simulation.planting import plant_samples
 from estimators.simulation.process import Process
-from estimators.simulation.quantities import Found, read_result, squeezed
+from estimators.simulation.quantities import Found, read_result
 from estimators.simulation.sampling import Samples, draw_samples
 
 # Changing any of these three changes what a seed gives.
@@ -80,6 +82,8 @@ class Study:
 
     def block_size(self, size: int) -> int:
         """A power of two, so that batches divide it."""
+        if self.process.data is not None and not self.process.data.shares_layout:
+            return 1
         fitting = min(max(_BLOCK_ROWS // self.process.rows_drawn(size), 1), _BLOCK_SAMPLES)
         return 1 << (fitting.bit_length() - 1)
 
@@ -88,7 +92,8 @@ class Study:
 
     def draw(self, size: int, block: int, count: int) -> Samples:
         stream = np.random.SeedSequence(self.seed, spawn_key=(size, block))
-        return draw_samples(self.process, size, count, np.random.Generator(np.random.SFC64(stream)))
+        draw = draw_samples if self.process.data is None else plant_samples
+        return draw(self.process, size, count, np.random.Generator(np.random.SFC64(stream)))
 
 
 def replicate(study: Study, size: int, start: int = 0, stop: int | None = None) -> Draws:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.formula.syntax import squeezed
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.simulation.draws import COVERS, P_VALUE, STD_ERROR, VALUE, Draws, Quantity
 from estimators.simulation.measures import average, distribution, finite, ratio_of_squares, root_mean_square, share
-from estimators.simulation.quantities import squeezed
 from estimators.simulation.results import (
     ConvergenceRate,
     Efficiency,

@@ -17,9 +17,9 @@ from estimators.errors import (
     UnknownColumn,
     suggestion,
 )
+from estimators.formula.syntax import squeezed
 from estimators.runtime.budget import check_deadline, check_size, current_budget
 from estimators.simulation.draws import VALUE, Quantity, check_quantities
-from estimators.simulation.quantities import squeezed
 from estimators.simulation.study import Estimator, Study, fit_once
 
 # One unlucky sample, such as a separated one, says nothing against a study.
@@ -39,7 +39,7 @@ class Rehearsal:
 
 def rehearse(study: Study) -> Rehearsal:
     """Raises the error of a process or an estimator that cannot run."""
-    cells = study.process.rows_drawn(max(study.sample_sizes)) * len(study.process.lines)
+    cells = study.process.rows_drawn(max(study.sample_sizes)) * max(len(study.process.lines), 1)
     limit = current_budget().design_cells / _WORKING_COPIES
     if cells > limit:
         raise LimitExceeded(

@@ -10,10 +10,11 @@ import numpy as np
 from estimators.arrays import Bools, Floats
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import critical_value, t_probability, t_test
 from estimators.core.records import Along, Alternative, Key, Listing, Matrix, Number, Silent, Test
-from estimators.core.spec import check_level, estimator
+from estimators.core.spec import check_level
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations, listing
 from estimators.formula.design import DOUBLE_ROUNDING, column_rounding

@@ -9,10 +9,11 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.core.algebra.view import row_values
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.inference import p_values
 from estimators.core.inference.estimates import row_norms
 from estimators.core.records import Alternative, Key, Number, Silent, Test
-from estimators.core.spec import check_level, estimator
+from estimators.core.spec import check_level
 from estimators.data.column import Level, level_text
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing

@@ -9,8 +9,8 @@ import numpy as np
 
 from estimators.arrays import Floats, Ints
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.records import ByOrder, Key, Listing
-from estimators.core.spec import estimator
 from estimators.data.column import Level
 from estimators.data.groups import Groups
 from estimators.data.table import Table

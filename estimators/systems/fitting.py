@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
-from estimators.core.spec import InferenceSpec, check_choice, estimator
+from estimators.core.spec import InferenceSpec, check_choice
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import check_distinct

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.hypotheses import Hypothesis
@@ -31,7 +32,7 @@ from estimators.core.records import (
 from estimators.core.report.fit import Fit, PerRow
 from estimators.core.report.reporting import report
 from estimators.core.report.results import FittedResult
-from estimators.core.spec import ROW_PARTS, InferenceSpec, check_choice, check_level, estimator
+from estimators.core.spec import ROW_PARTS, InferenceSpec, check_choice, check_level
 from estimators.data.column import Level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, NotConverged

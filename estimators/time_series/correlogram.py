@@ -8,9 +8,10 @@ import numpy as np
 
 from estimators.arrays import Floats, Ints
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.inference.p_values import chi_squared_test, critical_value
 from estimators.core.records import FromLagOne, Number, Silent, Test
-from estimators.core.spec import check_level, estimator
+from estimators.core.spec import check_level
 from estimators.data.table import Table
 from estimators.notes import Note, counted
 from estimators.runtime.budget import STEP_WORK, check_deadline

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Bools, Floats
+from estimators.core.estimator import estimator
 from estimators.core.inference.estimates import Estimates
 from estimators.core.linear.fit import LinearFit, fit_linear, instrument_columns
 from estimators.core.linear.results import LinearResult, LinearSpec, LinearStatistics, linear_model, linear_statistics
 from estimators.core.records import FromLagZero, Key, Number, Row
 from estimators.core.report.reporting import report
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.errors import blame, listing
 from estimators.formula.design import build_design

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.estimator import estimator
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import LinearStatistics, linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
 from estimators.core.records import Key, Listing, Number
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import EVERY_VCOV, InferenceSpec, estimator
+from estimators.core.spec import EVERY_VCOV, InferenceSpec
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, Unbatchable
 from estimators.formula.design import DOUBLE_ROUNDING, Design, build_design

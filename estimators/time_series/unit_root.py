@@ -8,8 +8,8 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.algebra.least_squares import least_squares
 from estimators.core.display.result import Result
+from estimators.core.estimator import estimator
 from estimators.core.records import Silent
-from estimators.core.spec import estimator
 from estimators.data.table import Table
 from estimators.notes import Note, counted
 from estimators.time_series.correlogram import lagged_products
@@ -71,7 +71,7 @@ def unit_root(table: Table, spec: UnitRootSpec) -> UnitRootResult:
     if any(np.isnan(test.statistic).any() for test in tests.values()):
         message = "The series follows an exact rule, or hardly ever moves, so a test with no noise to measure is null."
         notes += (Note("perfect_fit", message),)
-    verdict, reading = (None, None) if table.batch else _reading(tests, trend)
+    verdict, reading = (None, None) if table.skips_details() else _reading(tests, trend)
     return UnitRootResult(
         variable=series.name, nobs=series.size, trend=trend, tests=tests, verdict=verdict, reading=reading, notes=notes
     )

@@ -1,6 +1,6 @@
 """One declaration an analysis. JSON, multipart, text output, tables, simulation and OpenAPI all work from it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,11 +33,6 @@ class Analysis:
     @property
     def takes_data(self) -> bool:
         return "data" in self.schema.__pydantic_fields__
-
-    @property
-    def includable(self) -> Collection[str]:
-        """What the function's `include` accepts."""
-        return getattr(getattr(self.function, "spec", None), "parts", ())
 
     def arguments(self, request: Schema) -> dict[str, Any]:
         """The function's keyword arguments, as plain values. Fields that hold tables are left to the caller."""

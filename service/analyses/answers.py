@@ -1,6 +1,6 @@
 """A result, in the form that the client accepts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import Request, Response
@@ -14,8 +14,10 @@ from estimators.core.display.result import Result
 from estimators.core.display.text import result_text
 from estimators.errors import InvalidRequest
 from service.analyses.analysis import Analysis
+from service.analyses.calls import Form
+from service.http.negotiation import preferred
 from service.render.flat_files import ARROW, CSV, PARQUET, ROWS_A_RUN, flat_file, row_count
-from service.render.images import IMAGE_TYPES
+from service.render.images import IMAGE_TYPES, require_renderer
 from service.render.spreadsheet import result_csv
 
 JSON = "application/json"
@@ -43,7 +45,7 @@ def whole_answer(result: Result, kind: str, method: str | None = None, **added: 
     return Response(WRITERS[kind](document_of(result, method, True, **added), result.heading), media_type=kind)
 
 
-def flat_answer(result: Result, columns: Rectangle, kind: str) -> Response:
+def flat_answer(result: Any, columns: Rectangle, kind: str) -> Response:
     """The codes of the result's notes go in a header. Parquet and Arrow also hold the notes themselves."""
     notes = getattr(result, "notes", ())
     headers = {NOTES_HEADER: ", ".join(dict.fromkeys(note.code for note in notes))} if notes else {}
@@ -57,6 +59,13 @@ def flat_answer(result: Result, columns: Rectangle, kind: str) -> Response:
 
 def media_types(analysis: Analysis) -> tuple[str, ...]:
     return MEDIA_TYPES + IMAGE_TYPES if analysis.plots else MEDIA_TYPES
+
+
+def negotiated(accept: str, part: str | None, offered: Sequence[str]) -> Form:
+    kind = preferred(accept, offered if part is None else FLAT_TYPES)
+    if kind in IMAGE_TYPES:
+        require_renderer()
+    return Form(kind, part)
 
 
 def part_in(request: Request) -> str | None:

@@ -30,6 +30,26 @@ PART = {
     "description": "Answer with this one list of the result, as JSON records, CSV, Parquet or Arrow: `coefficients`, "
     "`margins`, `predictions`, `tests`, `fit`, or `rows` for the output of each input row.",
 }
+ASYNC_HEADERS = [
+    {
+        "name": "Prefer",
+        "in": "header",
+        "schema": {"type": "string"},
+        "description": "`respond-async` makes it a job. With `wait=20` too, work that ends in time gets its answer.",
+    },
+    {
+        "name": "Idempotency-Key",
+        "in": "header",
+        "schema": {"type": "string"},
+        "description": "With `respond-async`: a retry with the same key and request gets the same job.",
+    },
+]
+ACCEPTED = {
+    "202": {
+        "description": "A job was made. Its answer will be at /v1/jobs/{id}/result.",
+        "content": {JSON: {"schema": {"$ref": REFERENCE.format(model="AnyJob")}}},
+    }
+}
 _MODEL_ID = {"type": "string", "description": "The id of the stored model, when `store` is set."}
 _PLOT = {
     "description": "A complete Vega-Lite specification with its data, returned when `include` has `plots`.",
@@ -154,9 +174,9 @@ def analysis_operation(analysis: Analysis) -> dict[str, Any]:
     return {
         "summary": summary,
         "description": description,
-        "parameters": [PART],
+        "parameters": [PART, *ASYNC_HEADERS],
         "requestBody": {"required": True, "content": content},
-        "responses": {"200": {"description": "The result", "content": answers}},
+        "responses": {"200": {"description": "The result", "content": answers}} | ACCEPTED,
     }
 
 

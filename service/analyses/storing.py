@@ -1,51 +1,82 @@
-"""Keeping the model of an analysis."""
+"""Keeping the models of a call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 from estimators import __version__
 from estimators.core.display.shapes import without_rows
+from estimators.core.report.model import Model
 from service.analyses.analysis import Analysis
 from service.data.sources import Sources
 from service.data.stored.model_file import OpenModel
-from service.data.stored.storage import Lifetime
+from service.data.stored.storage import Lifetime, Storage
 from service.errors import NotFound
-from service.schemas.base import Schema
-from service.schemas.shared import DataRequest, StoreOptions
+from service.schemas.reading import ReadOptions
+from service.schemas.shared import StoreOptions
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class PendingModel:
     """Its id goes into the answer first, and it is stored last: a request that fails leaves nothing behind."""
 
     id: str
-    store: Callable[[], None]
+    analysis: str
+    request: Mapping[str, Any]
+    result: Mapping[str, Any]
+    model: Model
+    expires_in: float | None
+
+    def describing(self, result: Any) -> "PendingModel":
+        """With a result that has since gained its bootstrap."""
+        return replace(self, result={name: self.result[name] for name in ("method", "version")} | without_rows(result))
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """What a model's description says of the data, and the options that say what its cells mean."""
+
+    request: dict[str, Any]
+    meaning: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: Any, read: ReadOptions | None, sources: Sources) -> "Provenance":
+        request: dict[str, Any] = _named_data(data, sources)
+        meaning = sources.meaning(data)
+        if read is not None:
+            request["read"] = read.model_dump(exclude_none=True)
+            meaning |= read.meaning | read.model_dump(exclude_none=True, include={"decimal"})
+        return cls(request, meaning)
 
 
 def pending_model(
-    analysis: Analysis, fields: Schema, shared: DataRequest, arguments: Mapping[str, Any], result: Any, sources: Sources
-) -> PendingModel | None:
-    """None unless the `fields` ask for it. `shared` has the request's `data` and `read`."""
-    wanted = getattr(fields, "store", None)
-    if not wanted:
-        return None
-    lifetime = Lifetime.of(wanted.expires_in if isinstance(wanted, StoreOptions) else None)
-    request = {name: value for name, value in arguments.items() if name != "predict" and not _is_matrix(value)}
-    request |= _named_data(shared.data, sources)
-    meaning = sources.meaning(shared.data)
-    if shared.read is not None:
-        request["read"] = shared.read.model_dump(exclude_none=True)
-        meaning |= shared.read.meaning | shared.read.model_dump(exclude_none=True, include={"decimal"})
-    model_id = sources.storage.models.new_id()
-    document = {"method": analysis.method, "version": __version__} | without_rows(result) | {"model": model_id}
-    description = {"id": model_id, "analysis": analysis.path, "request": request, "result": document} | lifetime.stamps
-    content = OpenModel(result.model, meaning)
+    model_id: str, analysis: Analysis, store: bool | StoreOptions, arguments: Mapping[str, Any], result: Any
+) -> PendingModel:
     return PendingModel(
-        model_id, partial(sources.storage.put_model, sources.owner, content, description, lifetime.deadline)
+        id=model_id,
+        analysis=analysis.path,
+        request={name: value for name, value in arguments.items() if name != "predict" and not _is_matrix(value)},
+        result={"method": analysis.method, "version": __version__} | without_rows(result),
+        model=result.model,
+        expires_in=store.expires_in if isinstance(store, StoreOptions) else None,
     )
+
+
+def store_models(models: Sequence[PendingModel], provenance: Provenance, storage: Storage, owner: str) -> None:
+    for seconds in dict.fromkeys(model.expires_in for model in models):
+        lifetime = Lifetime.of(seconds)
+        files = (
+            (OpenModel(model.model, provenance.meaning), _description(model, provenance) | lifetime.stamps)
+            for model in models
+            if model.expires_in == seconds
+        )
+        storage.put_models(owner, files, lifetime.deadline)
+
+
+def _description(model: PendingModel, provenance: Provenance) -> dict[str, Any]:
+    request, result = {**model.request, **provenance.request}, {**model.result, "model": model.id}
+    return {"id": model.id, "analysis": model.analysis, "request": request, "result": result}
 
 
 def _is_matrix(value: Any) -> bool:
@@ -56,7 +87,7 @@ def _is_matrix(value: Any) -> bool:
 def _named_data(data: Any, sources: Sources) -> dict[str, str]:
     if not isinstance(data, str):
         return {}
-    # The dataset may have been deleted since the fit began.
+    # The dataset may have been deleted since it was opened.
     with suppress(NotFound):
         return {"data": data, "sha256": sources.storage.sha256(sources.owner, data)}
     return {"data": data}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from fastapi import Request
 
+from estimators.errors import InvalidRequest
 from service.errors import NotAcceptable
 
 _QUALITY = re.compile(r";q=([01]?(?:\.[0-9]*)?)(?:;|$)")
@@ -41,3 +42,12 @@ def _range(entry: str) -> tuple[str, float]:
     name, quality = entry.partition(";")[0], _QUALITY.search(entry)
     # Java's HttpURLConnection sends a bare star.
     return "*/*" if name == "*" else name, float(quality[1]) if quality and quality[1].strip(".") else 1.0
+
+
+def idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
+    if key == "":
+        raise InvalidRequest(
+            "The Idempotency-Key is empty. Give one, or leave the header out.", field="idempotency-key"
+        )
+    return key

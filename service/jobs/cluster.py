@@ -4,6 +4,8 @@ import dataclasses
 import logging
 import pickle
 import time
+import warnings
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
@@ -12,9 +14,9 @@ import distributed
 
 from estimators import __version__
 from estimators.runtime.budget import Budget
+from estimators.runtime.processes import Interrupted, WorkerDied
 from service.errors import Unavailable
-from service.jobs.blocks import Block, run_block
-from service.jobs.executor import Interrupted, WorkerDied
+from service.jobs.worker import Allowance, run_block
 
 _LOG = logging.getLogger("estimand.jobs")
 # Well under a lease, since the runner renews nothing while it waits.
@@ -26,7 +28,7 @@ class ClusterExecutor:
     """It hands the scheduler no more blocks than there are threads, so that the order of work stays the runner's."""
 
     def __init__(self, address: str) -> None:
-        self.healthy = False
+        self.healthy = self.local = False
         self._address = address
         self._client: Any = None
         self._threads = 0
@@ -51,10 +53,12 @@ class ClusterExecutor:
         self._running = {task: remote for task, remote in self._running.items() if not task.done()}
         return len(self._running) < self._threads and self._client.status == "running"
 
-    def submit(self, plan: bytes, block: Block, budget: Budget) -> Future[bytes]:
+    def submit(self, run: Callable[[], bytes], budget: Budget, allowance: Allowance | None) -> Future[bytes]:
         task: Future[bytes] = Future()
-        sealed = pickle.dumps(_Call(plan, block, budget))
-        self._running[task] = self._client.submit(pickle.loads, sealed, pure=False)
+        sealed = pickle.dumps(_Call(pickle.dumps((run, budget), pickle.HIGHEST_PROTOCOL)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            # Dask warns of any argument of some megabytes, which a block's rows may well be.
+            self._running[task] = self._client.submit(pickle.loads, sealed, pure=False)
         self._running[task].add_done_callback(lambda remote: _settle(task, remote))
         return task
 
@@ -83,12 +87,10 @@ class ClusterExecutor:
 class _Call:
     """Unpickling this runs the block. The scheduler then sees only bytes, and need not load this package."""
 
-    plan: bytes
-    block: Block
-    budget: Budget
+    content: bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _run_there, (__version__, self.plan, self.block, self.budget)
+        return _run_there, (__version__, self.content)
 
 
 def _settle(task: Future[bytes], remote: Any) -> None:
@@ -102,9 +104,10 @@ def _settle(task: Future[bytes], remote: Any) -> None:
             task.set_exception(error if remote.status == "error" else Interrupted())
 
 
-def _run_there(version: str, plan: bytes, block: Block, budget: Budget) -> bytes:
+def _run_there(version: str, content: bytes) -> bytes:
     if version != __version__:
         raise Unavailable(f"The server has version {version} and a worker has {__version__}. Install the same on both.")
     worker = distributed.get_worker()
     state = worker.state.tasks[worker.get_current_task()]
-    return run_block(plan, block, dataclasses.replace(budget, cancelled=lambda: state.state == "cancelled"))
+    run, budget = pickle.loads(content)
+    return run_block(run, dataclasses.replace(budget, threads=1, cancelled=lambda: state.state == "cancelled"))

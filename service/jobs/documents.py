@@ -4,10 +4,17 @@ import datetime
 from typing import Any
 
 import msgspec
+from fastapi import Response
 
+from estimators.core.display.flat import Rectangle, flat_cells
 from estimators.core.display.plain import Document
+from estimators.core.spec import check_choice
 from estimators.notes import Note
-from service.jobs.plan import read_plan
+from service.analyses.answers import JSON
+from service.analyses.calls import Form
+from service.jobs.call_tasks import call_of
+from service.jobs.packed_records import unpack_record
+from service.jobs.plan import SIMULATIONS, read_plan
 from service.jobs.store import JobRow
 from service.render.plots.chart import Spec
 from service.render.plots.histograms import study_plots
@@ -25,6 +32,7 @@ def status_document(row: JobRow) -> dict[str, Any]:
     """The fields of `JobStatus`."""
     return {
         "id": row.id,
+        "kind": row.kind,
         "state": row.state,
         "progress": {"done": row.done, "total": row.total},
         "created_at": _moment(row.created_at),
@@ -34,9 +42,17 @@ def status_document(row: JobRow) -> dict[str, Any]:
 
 
 def job_document(row: JobRow) -> dict[str, Any]:
-    """The fields of `Job`. The result goes out as the bytes that were stored."""
-    request, result = read_plan(row.plan).request, row.result and msgspec.Raw(row.result)
-    return status_document(row) | {"seed": request["seed"], "request": request, "result": result}
+    """The fields of `AnyJob`. A simulation's result goes out as the bytes that were stored."""
+    plan = read_plan(row.plan)
+    document = status_document(row) | {"path": f"/v1/{plan.path}"}
+    if plan.path == SIMULATIONS:
+        result = row.result and msgspec.Raw(row.result)
+        return document | {"seed": plan.request["seed"], "request": plan.request, "result": result}
+    answer = row.result and call_of(plan).reply(unpack_record(row.result), Form(JSON))
+    return document | {
+        "request": plan.request,
+        "result": msgspec.Raw(answer.body) if isinstance(answer, Response) else None,
+    }
 
 
 def job_plots(row: JobRow) -> list[Spec]:
@@ -45,17 +61,27 @@ def job_plots(row: JobRow) -> list[Spec]:
 
 def job_digest(row: JobRow) -> dict[str, Any]:
     """What the text formats show of a job."""
-    job = job_document(row)
-    document = {"method": "simulation", "id": row.id, "state": row.state, "seed": str(job["seed"])}
+    document: dict[str, Any] = {"method": row.kind, "id": row.id, "state": row.state}
+    simulation = row.kind == "simulation"
+    if simulation:
+        document["seed"] = str(read_plan(row.plan).request["seed"])
     document["progress"] = f"{row.done:,} of {row.total:,}"
-    if job["error"]:
-        document["error"] = job["error"]["detail"]
-    result = msgspec.json.decode(row.result) if row.result else {}
+    if row.error:
+        document["error"] = msgspec.json.decode(row.error)["detail"]
+    result = msgspec.json.decode(row.result) if row.result and simulation else {}
     for section, columns in _COLUMNS.items():
         if rows := result.get(section):
             document[section] = [{name: row[name] for name in columns.split() if name in row} for row in rows]
     notes = [Document(Note, note) for note in result.get("notes", ())]
     return document | {"notes": notes}
+
+
+def study_part(row: JobRow, path: str) -> Rectangle:
+    """One list of a simulation's result, less whatever does not fit in a cell."""
+    check_choice("part", path, _COLUMNS)
+    records = msgspec.json.decode(row.result).get(path) or []
+    rows = [dict(flat_cells(record)) for record in records]
+    return {name: [own.get(name) for own in rows] for name in dict.fromkeys(name for own in rows for name in own)}
 
 
 def _moment(seconds: float | None) -> str | None:

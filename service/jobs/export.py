@@ -11,7 +11,7 @@ from pyarrow import csv
 from estimators.simulation.draws import COVERS, P_VALUE, STD_ERROR, VALUE, Draws, Quantity
 from estimators.simulation.summary import NOT_ESTIMATED
 from service.errors import Conflict
-from service.jobs.blocks import unpack
+from service.jobs.packed_draws import unpack
 from service.jobs.store import FORMAT, JobRow, JobStore
 from service.render.spreadsheet import inert
 

@@ -14,18 +14,26 @@ from typing import Any
 import msgspec
 from fastapi.concurrency import run_in_threadpool
 
-from estimators.errors import LimitExceeded
+from estimators.errors import EstimandError, LimitExceeded
 from estimators.runtime.threads import CORES
 from estimators.simulation import rehearse
-from service.http.compute import budget_of
+from service.analyses.calls import Call, Form, Reserved, Tables
+from service.data.readers.files import Upload
+from service.data.sources import Sources
+from service.data.stored.storage import Storage
+from service.errors import Unavailable
+from service.jobs.call_tasks import call_task
 from service.jobs.database import Database
 from service.jobs.executor import Executor
 from service.jobs.leases import Leases
 from service.jobs.local import LocalExecutor
-from service.jobs.plan import Plan
-from service.jobs.records import UNFINISHED
+from service.jobs.plan import Plan, without_tables
+from service.jobs.records import UNFINISHED, JobKind
 from service.jobs.runner import Runner
 from service.jobs.store import JobRow, JobStore, Submission
+from service.jobs.studies import study_of
+from service.jobs.workshop import Workshop
+from service.operation.admission import Ledger
 from service.schemas.simulations import SimulationRequest
 from service.schemas.validation import validate
 from service.settings import Settings
@@ -34,12 +42,15 @@ _POLL_SECONDS = 0.2
 
 
 class JobService:
-    def __init__(self, settings: Settings, file_bytes: Callable[[str], int]) -> None:
+    def __init__(self, settings: Settings, storage: Storage, ledger: Ledger) -> None:
         self._settings = settings
         self._database = Database(settings)
         self._watchers: dict[Callable[[], Any], str] = {}
-        self.store = JobStore(self._database, settings, file_bytes)
-        self.runner = Runner(self.store, Leases(self._database), budget_of(settings), self._announce)
+        self.store = JobStore(self._database, settings, storage.stored_bytes)
+        leases = Leases(self._database)
+        workshop = Workshop(settings, storage, self.store, leases, self._announce)
+        self.held = workshop.held
+        self.runner = Runner(self.store, leases, workshop, ledger)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -52,16 +63,17 @@ class JobService:
             self.runner.join()
             self._database.close()
 
-    def submit(self, owner: str, fields: Any, key: str | None) -> JobRow:
+    def submit_study(self, sources: Sources, fields: Any, key: str | None) -> JobRow:
         """Try the study, and queue it. A key that was used before gives the job that it made."""
         request = validate(SimulationRequest, fields)
-        fingerprint = _digest(msgspec.json.encode(fields, order="sorted"))
-        submission = Submission(owner, None if key is None else _digest(key.encode()), fingerprint)
-        if key is not None and (earlier := self.store.earlier(submission)) is not None:
+        request.check()
+        submission = _submission(sources.owner, key, fields, "simulation")
+        if (earlier := self.store.earlier(submission)) is not None:
             return earlier
+        tables = {} if request.data is None else sources.tables(request)
         # A drawn seed must survive JavaScript's numbers.
-        seeded = fields | {"seed": secrets.randbelow(2**53) if request.seed is None else request.seed}
-        study, limit = Plan(seeded).study(), self._settings.max_simulation_work
+        seeded = without_tables(fields) | {"seed": secrets.randbelow(2**53) if request.seed is None else request.seed}
+        study, limit = study_of(Plan(seeded), tables.get("data")), self._settings.max_simulation_work
         if study.work > limit:
             raise LimitExceeded(
                 f"The study is {study.work:,} units of work (rows drawn, times process lines plus estimators), past "
@@ -69,14 +81,61 @@ class JobService:
                 field="replications",
             )
         trial = rehearse(study)
-        job = self.store.create(submission, msgspec.json.encode(Plan(seeded, trial.slow)), study.total, trial.size)
+        return self._queue(submission, Plan(seeded, trial.slow, tables=list(tables)), tables, study.total, trial.size)
+
+    def submit_call(self, sources: Sources, call: Call, fields: Any, form: Form, key: str | None) -> JobRow:
+        """What can be refused without a fit is refused now."""
+        submission = _submission(sources.owner, key, [call.path, form.part, fields], call.kind)
+        if (earlier := self.store.earlier(submission)) is not None:
+            return earlier
+        tables = call.tables(sources)
+        plan = Plan(
+            without_tables(fields),
+            path=call.path,
+            tables=list(tables),
+            form=form,
+            reserved=Reserved.new(sources.storage),
+            provenance=call.provenance(sources),
+        )
+        total = sum(call_task(call, plan, tables, lambda _: None).lanes.values())
+        return self._queue(submission, plan, tables, total, 0)
+
+    def cancel(self, owner: str, job_id: str) -> JobRow:
+        job = self.store.cancel(owner, job_id)
+        self._stopped(job_id)
+        return job
+
+    def delete(self, owner: str, job_id: str) -> None:
+        self.store.delete(owner, job_id)
+        self._stopped(job_id)
+
+    def sweep(self) -> None:
+        with suppress(EstimandError):
+            self.held.sweep(self.store.holding_tables)
+
+    def _queue(self, submission: Submission, plan: Plan, tables: Tables, total: int, size: int) -> JobRow:
+        job_id, made = submission.new_id(), False
+        if tables:
+            self.store.require_room(submission.owner, sum(8 * own.rows * len(own.names) for own in tables.values()))
+        try:
+            held = self.held.hold(job_id, submission.owner, tables, plan.request) if tables else 0
+            job = self.store.create(submission, msgspec.json.encode(plan), total, size, job_id, held)
+            made = job.id == job_id
+        except Unavailable:
+            # The row may have been written after all. If not, a sweep frees the tables.
+            made = True
+            raise
+        finally:
+            if not made:
+                self.held.release(job_id)
         self.runner.look()
         return job
 
-    def changed(self, job_id: str) -> None:
-        """After a cancel or a delete. Other processes find out at their next look."""
+    def _stopped(self, job_id: str) -> None:
+        """Other processes find out at their next look."""
         self.runner.look()
         self._announce(job_id)
+        self.held.release(job_id)
 
     async def follow(self, owner: str, job_id: str) -> AsyncGenerator[JobRow]:
         """The job's status, again and again, until it ends or the server stops."""
@@ -110,7 +169,20 @@ class JobService:
         return ClusterExecutor(self._settings.dask_scheduler)
 
 
-def _digest(content: bytes) -> str:
+def _submission(owner: str, key: str | None, request: Any, kind: JobKind) -> Submission:
+    if key is None:
+        return Submission(owner, None, "", kind)
+    return Submission(
+        owner, _digest(key.encode()), _digest(msgspec.json.encode(request, enc_hook=_sent, order="sorted")), kind
+    )
+
+
+def _sent(table: Any) -> str:
+    """Stands for a file, or for a long column that is still text."""
+    return _digest(table.content if isinstance(table, Upload) else table.raw)
+
+
+def _digest(content: Any) -> str:
     return hashlib.sha256(content).hexdigest()
 
 

@@ -3,10 +3,11 @@
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
 VERSION_TABLE = "estimand_version"
-REVISION = "0001"
+REVISION = "0002"
 METADATA = MetaData()
 
 # `format` is the version of the plan and the blocks. `holder` names the claim that may write until `lease_until`.
+# `held_bytes` are those of its tables, and `seconds` is how long it has run.
 JOBS = Table(
     "jobs",
     METADATA,
@@ -26,6 +27,9 @@ JOBS = Table(
     Column("error", LargeBinary),
     Column("plan", LargeBinary, nullable=False),
     Column("result", LargeBinary),
+    Column("kind", String(16), nullable=False, server_default="simulation"),
+    Column("held_bytes", BigInteger, nullable=False, server_default="0"),
+    Column("seconds", Double, nullable=False, server_default="0"),
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_state", "state", "lease_until"),
     Index("jobs_by_key", "owner", "idempotency_key", unique=True),
@@ -35,8 +39,8 @@ BLOCKS = Table(
     "blocks",
     METADATA,
     Column("job_id", String(40), ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
-    Column("sample_size", BigInteger, primary_key=True),
+    Column("lane", BigInteger, primary_key=True),
     Column("start", BigInteger, primary_key=True),
     Column("stop", BigInteger, nullable=False),
-    Column("draws", LargeBinary, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
 )

@@ -24,27 +24,36 @@ _MOST_WAITING = 128
 _POLL_SECONDS = 0.005
 
 
+def require_possible(size: int, total: int) -> None:
+    if size > total:
+        raise LimitExceeded(
+            f"The request needs at least {size / 2**20:,.0f} MiB of memory, past the limit of "
+            f"{total / 2**20:,.0f} MiB (max_memory_bytes). Use fewer rows or terms."
+        )
+
+
 class Ledger:
     """The memory of one server process. Large requests take turns, first come first served."""
 
     def __init__(self, settings: Settings) -> None:
         self.total = (settings.max_memory_bytes or _usable_memory() * 7 // 10) // settings.workers
         self.patience = settings.max_queue_seconds
-        self.held: dict[Ticket, int] = {}
-        self.waiting: dict[Ticket, float] = {}
-        self._fitting: set[Ticket] = set()
+        self.held: dict[object, int] = {}
+        self.waiting: dict[object, float] = {}
+        self._fitting: set[object] = set()
         self._lock = threading.Lock()
 
-    def require_possible(self, size: int) -> None:
-        if size > self.total:
-            raise LimitExceeded(
-                f"The request needs at least {size / 2**20:,.0f} MiB of memory, past the limit of "
-                f"{self.total / 2**20:,.0f} MiB (max_memory_bytes). Use fewer rows or terms."
-            )
+    def hold(self, holder: object, size: int) -> bool:
+        """For a job's block, which can wait: only if there is room now, and no request is waiting for it."""
+        with self._lock:
+            granted = not self.waiting and sum(self.held.values()) + size <= self.total
+            if granted:
+                self.held[holder] = size
+            return granted
 
     def grant(self, ticket: "Ticket", size: int, fitting: bool) -> bool:
         """Let the ticket hold `size` in all, or keep its place in the queue. Raises when waiting would not help."""
-        self.require_possible(size)
+        require_possible(size, self.total)
         with self._lock:
             since = self.waiting.setdefault(ticket, time.monotonic())
             # One that holds memory goes before those that hold none, since they may be waiting for it.
@@ -63,7 +72,7 @@ class Ledger:
                 raise Busy("The server is busy with other large requests. Try again shortly.")
             return False
 
-    def release(self, ticket: "Ticket") -> None:
+    def release(self, ticket: object) -> None:
         with self._lock:
             self.held.pop(ticket, None)
             self.waiting.pop(ticket, None)
@@ -160,7 +169,7 @@ class Admission:
                 f"The body passes the limit of {self._most:,} bytes (max_body_bytes). Send fewer rows or columns."
             )
         if _BODY_PEAK * size > _SMALL_BYTES:
-            self._ledger.require_possible(_BODY_PEAK * size)
+            require_possible(_BODY_PEAK * size, self._ledger.total)
 
 
 def _usable_memory() -> int:

@@ -58,7 +58,7 @@ class Meter:
         self._handler = _Handler(b"estimand", 1, ctypes.addressof(self._counts), *callbacks)
         self._capsule = _new_capsule(ctypes.addressof(self._handler), _CAPSULE_NAME, None)
         self._admit: Callable[[int], int] | None = None
-        self._refusal: EstimandError | None = None
+        self._refusal: Exception | None = None
         _METERS[id(self)] = self
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
@@ -87,7 +87,7 @@ class Meter:
         try:
             if self._admit is not None:
                 self._counts[_ALLOWED] = self._admit(total)
-        except EstimandError as error:
+        except (EstimandError, MemoryError) as error:
             self._refusal = error
             return False
         return True

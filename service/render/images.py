@@ -12,9 +12,9 @@ from fastapi import Request, Response
 
 from estimators.core.display.plain import encode_json
 from estimators.runtime.budget import check_deadline
+from estimators.runtime.processes import listen
 from service.errors import Busy, Unavailable
 from service.http.compute import compute
-from service.operation.children import listen
 from service.render.plots.chart import Spec, sheet
 from service.render.plots.painter import paint
 

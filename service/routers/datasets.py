@@ -18,8 +18,10 @@ from service.data.readers.raw import NO_OPTIONS
 from service.data.sources import Sources, check_options, sources_of
 from service.data.stored.description import Dataset, DatasetPage, describe_columns, preview
 from service.data.stored.storage import Lifetime
+from service.errors import NotFound
 from service.http.bodies import FORM, Decode, receive_upload
 from service.http.compute import compute
+from service.http.negotiation import idempotency_key
 from service.schemas.datasets import DatasetRequest
 from service.schemas.validation import validate
 
@@ -61,11 +63,18 @@ _OPTIONS = {
     "types": (_TEXT, 'The type of some columns, as JSON: `{"zip": "text"}`.'),
 }
 _FORM_FIELDS = {"data": FILE, "read": _TEXT, "expires_in": {"type": "number"}}
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "schema": _TEXT,
+    "description": "A retry with the same key, file and options gets the same dataset.",
+}
 _UPLOAD = {
     "parameters": [
         {"name": name, "in": "query", "schema": schema, "description": description}
         for name, (schema, description) in _OPTIONS.items()
-    ],
+    ]
+    + [_KEY],
     "requestBody": {
         "required": True,
         "content": {
@@ -84,7 +93,8 @@ async def create_dataset(request: Request) -> Response:
     The file is the body, or the form's part `data`. The answer shows how it was read.
     """
     decode, sources = await receive_upload(request, DatasetRequest), sources_of(request)
-    dataset = await compute(request, lambda: _store(decode, sources))
+    key = idempotency_key(request)
+    dataset = await compute(request, lambda: _store_once(decode, sources, key))
     return json_response(dataset, 201, {"Location": f"{router.prefix}/{dataset['id']}"})
 
 
@@ -112,9 +122,19 @@ def delete_dataset(request: Request, id: str) -> Response:
     return Response(status_code=204)
 
 
-def _store(decode: Decode, sources: Sources) -> dict[str, Any]:
+def _store_once(decode: Decode, sources: Sources, key: str | None) -> dict[str, Any]:
     given, sha256 = decode()
-    fields = validate(DatasetRequest, given)
+    fields, datasets = validate(DatasetRequest, given), sources.storage.datasets
+    if key is None:
+        return _store(fields, sha256, sources, datasets.new_id())
+    request = [sha256, fields.model_dump(exclude={"data"}, exclude_none=True)]
+    with sources.storage.upload_keys.claimed(sources.owner, key, request) as dataset_id:
+        with suppress(NotFound):
+            return datasets.describe(sources.owner, dataset_id)
+        return _store(fields, sha256, sources, dataset_id)
+
+
+def _store(fields: DatasetRequest, sha256: str, sources: Sources, dataset_id: str) -> dict[str, Any]:
     options = fields.read or NO_OPTIONS
     with blame("data"):
         if isinstance(fields.data, str):
@@ -132,7 +152,7 @@ def _store(decode: Decode, sources: Sources) -> dict[str, Any]:
     marks = {options.decimal} if options.decimal else raw.marks() if raw.reading.format == "csv" else ()
     lifetime = Lifetime.of(fields.expires_in)
     dataset = Dataset(
-        id=sources.storage.datasets.new_id(),
+        id=dataset_id,
         rows=table.rows,
         columns=columns,
         preview=preview(table),

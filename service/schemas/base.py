@@ -45,3 +45,9 @@ OneOrMore: TypeAlias = Annotated[list[Item], Field(fail_fast=True), BeforeValida
 def example(**fields: Any) -> ConfigDict:
     """The `model_config` of a request schema, with a request that works as it stands."""
     return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+def example_of(schema: type[Schema]) -> dict[str, Any]:
+    extra: Any = schema.model_config["json_schema_extra"]
+    request: dict[str, Any] = extra["examples"][0]
+    return request

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
-    BootstrapOptions,
+    BootstrapField,
     DataRequest,
     FitFields,
     LevelFields,
@@ -41,11 +41,9 @@ class AdoptionFields(Schema):
     """The first and last event time to report, such as `[-3, 3]`. A list of any other length names each one."""
 
 
-class TreatmentFields(FitFields, LevelFields, VcovFields, WeightFields):
+class TreatmentFields(BootstrapField, FitFields, LevelFields, VcovFields, WeightFields):
     covariates: OneOrMore[str] | None = Field(None, max_length=1000)
     """Columns, or terms as a formula writes them: `C(region)`, `age^2`."""
-    bootstrap: BootstrapOptions | None = None
-    """In a regression with one cluster: the wild cluster bootstrap with the null imposed."""
 
 
 class DidRequest(PredictField, TreatmentFields, TimeFields, GroupFields, OutcomeField, DataRequest):

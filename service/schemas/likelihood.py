@@ -6,6 +6,7 @@ from pydantic import Field
 
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
+    BootstrapField,
     DataRequest,
     FitFields,
     LevelFields,
@@ -22,7 +23,7 @@ class ParametersField(Schema):
 
 
 class LikelihoodDistributionRequest(
-    ParametersField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, DataRequest
+    ParametersField, BootstrapField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, DataRequest
 ):
     """Fit a distribution
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from service.schemas.base import OneOrMore, example
 from service.schemas.shared import (
-    BootstrapOptions,
+    BootstrapField,
     DataRequest,
     FitFields,
     FormulaField,
@@ -23,11 +23,9 @@ class PanelRequest(LevelFields, VcovFields, WeightFields, PanelFields, FormulaFi
     """The fields of every panel analysis."""
 
 
-class PanelModelRequest(MarginFields, FitFields, PanelRequest):
+class PanelModelRequest(BootstrapField, MarginFields, FitFields, PanelRequest):
     """The fields of every panel model."""
 
-    bootstrap: BootstrapOptions | None = None
-    """The wild cluster bootstrap with the null imposed."""
     include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
     """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
 

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
-    BootstrapOptions,
     LinearRequest,
     MarginFields,
     ModelRequest,
@@ -92,8 +91,6 @@ class GlsRequest(UnabsorbedFields, MarginFields, ModelRequest):
     """With `ar1`: drop the first period, which Prais-Winsten rescales."""
     error_covariance: list[list[float]] | None = Field(None, max_length=5000)
     """With `known`: the errors' covariance up to scale, with a row and a column for each row of the data."""
-    bootstrap: BootstrapOptions | None = None
-    """With one cluster: the wild cluster bootstrap of the whitened rows, with the null imposed."""
 
 
 class QuantileRequest(UnabsorbedFields, MarginFields, ModelRequest):

@@ -102,13 +102,41 @@ class PredictField(InvalidRowsField):
     """More data, in any form of `data`, at which to predict the mean."""
 
 
+class BootstrapOptions(Schema):
+    type: Literal["wild", "pairs"] = "wild"
+    """`wild`: the wild cluster bootstrap with the null imposed, for least squares with one cluster. `pairs`: any model
+    is refitted on rows, or clusters or entities, drawn with replacement."""
+    draws: int | None = Field(None, ge=1, le=1_000_000)
+    """The default is 9,999 for `wild` and 999 for `pairs`. Where the clusters allow fewer sign patterns, `wild` uses
+    each once."""
+    seed: int | None = Field(None, ge=0, lt=2**63)
+    """Without one, a seed is drawn and returned."""
+    weights: Literal["rademacher", "webb"] = "rademacher"
+    """For `wild`. Webb's six-point weights suit very few clusters."""
+    terms: OneOrMore[str] | None = None
+    """For `wild`: the terms to test. The default is all slopes."""
+
+
+class BootstrapField(Schema):
+    bootstrap: BootstrapOptions | None = None
+    """Adds `bootstrap` to each row of estimates."""
+
+
 class PlotsField(Schema):
     include: OneOrMore[Literal["plots"]] | None = None
     """`plots` adds Vega-Lite specifications."""
 
 
 class ModelRequest(
-    PredictField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, FormulaField, DataRequest
+    BootstrapField,
+    PredictField,
+    FitFields,
+    LevelFields,
+    VcovFields,
+    WeightFields,
+    TimeFields,
+    FormulaField,
+    DataRequest,
 ):
     """The fields of `estimators.core.spec.ModelSpec`, but for `include` and `drop_singletons`."""
 
@@ -122,23 +150,10 @@ class MarginFields(Schema):
     """Margins give the effect of a step of this size, in place of the derivative."""
 
 
-class BootstrapOptions(Schema):
-    draws: int = Field(9999, ge=1, le=1_000_000)
-    """Where the clusters allow fewer sign patterns than this, each is used once."""
-    seed: int | None = Field(None, ge=0, lt=2**63)
-    """Without one, a seed is drawn and returned."""
-    weights: Literal["rademacher", "webb"] = "rademacher"
-    """Webb's six-point weights suit very few clusters."""
-    terms: OneOrMore[str] | None = None
-    """The terms to test. The default is all slopes."""
-
-
 class LinearRequest(MarginFields, ModelRequest):
     """The fields of `estimators.core.linear.results.LinearSpec`."""
 
     drop_singletons: bool | None = None
     """Whether to drop rows that are alone in a level of an absorbed effect. Effects after `|` do so by default."""
-    bootstrap: BootstrapOptions | None = None
-    """With one cluster: the wild cluster bootstrap with the null imposed."""
     include: OneOrMore[Literal["covariance", "residuals", "fitted", "effects", "plots"]] | None = None
     """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""

@@ -4,7 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from estimators.data.calendar import Frequency
+from estimators.errors import InvalidRequest
+from estimators.simulation.own_data import Resample
 from service.schemas.base import OneOrMore, Schema, example
+from service.schemas.reading import DataField, ReadOptions
 
 _Line = Annotated[str, Field(max_length=5000)]
 _Size = Annotated[int, Field(ge=1, le=10**12)]
@@ -47,11 +51,11 @@ class SimulationRequest(Schema):
         estimators=[{"name": "ols", "analysis": "regression/ols", "formula": "y ~ x", "truth": {"x": 1}}],
     )
 
-    process: OneOrMore[_Line] = Field(min_length=1, max_length=200)
+    process: OneOrMore[_Line] | None = Field(None, max_length=200)
     """Lines such as `y = 1 + x + normal()`, evaluated in order. The draws are normal, uniform, student_t, chi_squared,
-    logistic, bernoulli, poisson and exponential."""
-    sample_sizes: Annotated[list[_Size], BeforeValidator(_sizes)] = Field(min_length=1, max_length=100)
-    """Rows in a sample or, with `periods`, entities."""
+    logistic, bernoulli, poisson and exponential. With `data`, they add columns to it, and may `shuffle` one."""
+    sample_sizes: Annotated[list[_Size], BeforeValidator(_sizes)] | None = Field(None, min_length=1, max_length=100)
+    """Rows in a sample or, in a panel, entities. With `data`, the default is its own size."""
     replications: int = Field(1000, ge=1, le=10**15)
     """Samples to draw at each size."""
     estimators: list[EstimatorRequest] = Field(min_length=1, max_length=50)
@@ -63,10 +67,41 @@ class SimulationRequest(Schema):
     `per_period(normal())` once a period."""
     burn_in: int = Field(0, ge=0, le=10**9)
     """Periods to draw and discard before the sample, so that lags forget their start at zero."""
+    data: DataField = None
+    """Your own table, in any form that an analysis takes."""
+    read: ReadOptions | None = None
+    """How to read the data, where it is ambiguous."""
+    entity: str | None = None
+    """The column of `data` that tells its units apart."""
+    time: str | None = None
+    """The column of `data` that holds its periods or dates."""
+    frequency: Frequency | None = None
+    """The step between periods, where `time` alone does not settle it."""
+    resample: Resample = "none"
+    """What each sample draws from `data`, with replacement, before the process runs."""
+
+    def check(self) -> None:
+        """Some fields belong to studies with data, and others to those without."""
+        given = {name for name, field in type(self).model_fields.items() if getattr(self, name) != field.default}
+        if self.data is None:
+            for name in (name for name in ("process", "sample_sizes") if not getattr(self, name)):
+                raise InvalidRequest(f"The field '{name}' is missing. Add it, or send your own data.", field=name)
+            for name in sorted(given & {"read", "entity", "time", "frequency", "resample"}):
+                raise InvalidRequest(
+                    f"{name} applies to your own table. Send it in data, or remove {name}.", field=name
+                )
+            return
+        for name in sorted(given & {"periods", "burn_in"}):
+            raise InvalidRequest(f"Your data has its own periods. Remove {name}.", field=name)
+        if self.resample == "none" and self.sample_sizes:
+            message = "Without resample, every sample has the data's rows. Remove sample_sizes, or set resample."
+            raise InvalidRequest(message, field="sample_sizes")
+        if self.resample == "none" and not self.process:
+            raise InvalidRequest("Every sample would be the same. Add a process, or set resample.", field="process")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        if len(set(self.sample_sizes)) < len(self.sample_sizes):
+        if len(set(self.sample_sizes or ())) < len(self.sample_sizes or ()):
             raise ValueError("sample_sizes lists a size twice. Keep one")
         names = [estimator.label for estimator in self.estimators]
         for name in names:

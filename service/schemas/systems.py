@@ -4,7 +4,15 @@ from pydantic import Field
 
 from estimators.systems.fitting import Method, SystemPart, SystemVcov
 from service.schemas.base import OneOrMore, Schema, example
-from service.schemas.shared import DataRequest, FitFields, LevelFields, TimeFields, VcovFields, WeightFields
+from service.schemas.shared import (
+    BootstrapField,
+    DataRequest,
+    FitFields,
+    LevelFields,
+    TimeFields,
+    VcovFields,
+    WeightFields,
+)
 
 _MARKET = [
     {"name": "demand", "formula": "quantity ~ price + income"},
@@ -37,7 +45,9 @@ class IdentificationRequest(StructureFields):
     model_config = example(equations=_MARKET, endogenous=["price"])
 
 
-class SystemRequest(FitFields, LevelFields, VcovFields, WeightFields, TimeFields, StructureFields, DataRequest):
+class SystemRequest(
+    BootstrapField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, StructureFields, DataRequest
+):
     """Simultaneous equations
 
     Fits a system by 2SLS, 3SLS, indirect least squares, SUR or OLS, with its reduced form and identification, and

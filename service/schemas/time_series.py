@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from estimators.time_series.null_distributions import Trend
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import (
+    BootstrapField,
     DataRequest,
     FitFields,
     LevelFields,
@@ -133,7 +134,7 @@ class LongRunField(Schema):
     """The long-run relation in levels, as in `log(consumption) ~ log(income)`."""
 
 
-class ErrorCorrectionRequest(FitFields, LevelFields, VcovFields, TimeFields, LongRunField, DataRequest):
+class ErrorCorrectionRequest(BootstrapField, FitFields, LevelFields, VcovFields, TimeFields, LongRunField, DataRequest):
     """Error correction
 
     Engle and Granger's two steps: the long-run relation with its cointegration test, and then the regression of

@@ -1,6 +1,7 @@
 """Fitting several models to one table, to set them side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +13,11 @@ from estimators.errors import EstimandError, InvalidRequest, UnknownColumn, blam
 from estimators.formula.parser import Parser, parse_expression
 from estimators.formula.syntax import label
 from service.analyses.answers import document_of
+from service.analyses.calls import Tables
 from service.analyses.storing import PendingModel, pending_model
 from service.catalogue import find_analysis
 from service.data.sources import Sources
+from service.data.stored.files import id_after
 from service.schemas.shared import DataRequest
 from service.schemas.tables import TableModel, TablesRequest
 from service.schemas.validation import validate
@@ -43,28 +46,51 @@ class Comparison:
     models: Sequence[ComparedModel]
 
 
-def compare(request: TablesRequest, sources: Sources) -> Comparison:
-    _check_where(request.where)
-    table, models, pending = sources.tables(request)["data"], list[ComparedModel](), list[PendingModel]()
+def tables_of(request: TablesRequest, sources: Sources) -> dict[str, Table]:
+    """The data, and each model's rows to predict at."""
+    tables = sources.tables(request)
     for index, model in enumerate(request.models):
-        name = model.name or f"({index + 1})"
-        try:
-            models += _columns(name, model, table, request, sources, pending)
-        except EstimandError as error:
-            error.place_in(f"models.{index}")
-            error.message = f"In model '{name}': {error.message}"
-            raise
+        if (new := (model.model_extra or {}).get("predict")) is not None:
+            with _in_model(index, model), blame("predict"):
+                found = sources.tables(DataRequest.model_construct(data=new), like=tables["data"])
+            tables[f"models.{index}.predict"] = found["data"]
+    return tables
+
+
+def compare(request: TablesRequest, tables: Tables, model_id: str) -> tuple[Comparison, list[PendingModel]]:
+    """The models that are to be stored are numbered on from `model_id`."""
+    _check_where(request.where)
+    models, pending = list[ComparedModel](), list[PendingModel]()
+    for index, model in enumerate(request.models):
+        with _in_model(index, model) as name:
+            own = tables["data"], tables.get(f"models.{index}.predict")
+            models += _columns(name, model, *own, request, id_after(model_id, index), pending)
     terms = list(dict.fromkeys(term for model in models for term in model.rows))
     for term in request.terms or ():
         if term not in terms:
             raise UnknownColumn(f"No model has the term '{term[:80]}'. {suggestion(term, terms)}", field="terms")
-    for kept in pending:
-        kept.store()
-    return Comparison(terms=request.terms or terms, models=models)
+    return Comparison(terms=request.terms or terms, models=models), pending
+
+
+@contextmanager
+def _in_model(index: int, model: TableModel) -> Iterator[str]:
+    name = model.name or f"({index + 1})"
+    try:
+        yield name
+    except EstimandError as error:
+        error.place_in(f"models.{index}")
+        error.message = f"In model '{name}': {error.message}"
+        raise
 
 
 def _columns(
-    name: str, model: TableModel, table: Table, request: TablesRequest, sources: Sources, pending: list[PendingModel]
+    name: str,
+    model: TableModel,
+    table: Table,
+    new: Table | None,
+    request: TablesRequest,
+    model_id: str,
+    pending: list[PendingModel],
 ) -> Iterator[ComparedModel]:
     """Adds to `pending` if the model is to be stored."""
     analysis, given = find_analysis(model.analysis, "analysis"), model.model_extra or {}
@@ -82,11 +108,9 @@ def _columns(
         own = arguments.get("where")
         _check_where(own)
         arguments["where"] = request.where if own is None else f"({own}) and ({request.where})"
-    if (new := getattr(fields, "predict", None)) is not None:
-        with blame("predict"):
-            arguments["predict"] = sources.tables(DataRequest.model_construct(data=new), like=table)["data"]
-    fitted = analysis.run(table, arguments)
-    kept = pending_model(analysis, fields, request, arguments, fitted, sources)
+    fitted = analysis.run(table, arguments if new is None else arguments | {"predict": new})
+    store = getattr(fields, "store", None)
+    kept = pending_model(model_id, analysis, store, arguments, fitted) if store else None
     pending += [kept] if kept else []
     result = document_of(fitted, analysis.method, typed=True, model=kept and kept.id)
     common = {key: value for key, value in result.items() if key in ("method", "nobs", "vcov", "model", "notes")}

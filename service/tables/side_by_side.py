@@ -45,8 +45,10 @@ def comparison_csv(comparison: Comparison, request: TablesRequest) -> str:
     lines: list[list[Cell]] = []
     for term, rows in by_term:
         lines += [[term, part, *(row and row.get(part) for row in rows)] for part in _PARTS]
-        if any(tests := [row and row.get("bootstrap") for row in rows]):
-            lines.append([term, "bootstrap.p_value", *(test and test["p_value"] for test in tests)])
+        for part in ("p_value", "std_error"):
+            cells = [(row or {}).get("bootstrap", {}).get(part) for row in rows]
+            if any(cell is not None for cell in cells):
+                lines.append([term, f"bootstrap.{part}", *cells])
     lines += [[label, None, *cells] for label, cells in _facts(comparison).items()]
     return write_csv(["term", "statistic", *(model.name for model in comparison.models)], lines)
 
@@ -60,16 +62,18 @@ def _pair(row: Mapping[str, Any] | None, request: TablesRequest) -> Sequence[Cel
     if row is None:
         return None, None
     estimate, error = (_number(row.get(part, math.nan), request.digits) for part in ("estimate", "std_error"))
-    # Whoever asks for the bootstrap distrusts the usual p-value.
-    p_value = row.get("bootstrap", row).get("p_value")
+    # Whoever asks for the wild bootstrap distrusts the usual p-value.
+    p_value = row.get("bootstrap", {}).get("p_value", row.get("p_value"))
     return Figure(estimate, "*" * stars(p_value, request.stars)), Figure(f"({error})")
 
 
 def _star_notes(model: ComparedModel) -> Iterator[str]:
     if model.alternative != "two_sided":
         yield f"{model.name}: stars are one-sided, against {model.alternative} than zero."
-    if terms := [term for term, row in model.rows.items() if "bootstrap" in row]:
+    if terms := [term for term, row in model.rows.items() if "p_value" in row.get("bootstrap", ())]:
         yield f"{model.name}: the stars of {listing(terms)} follow the wild cluster bootstrap."
+    elif any("bootstrap" in row for row in model.rows.values()):
+        yield f"{model.name}: errors and stars are the fit's own, and not the pairs bootstrap's."
 
 
 def _number(value: float, digits: int) -> str:

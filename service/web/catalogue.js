@@ -1,6 +1,6 @@
 // What the OpenAPI document says can be run.
 
-const NOT_ANALYSES = ["data", "models", "simulations"];
+const NOT_ANALYSES = ["batches", "data", "models", "simulations"];
 
 export function readCatalogue({ paths, components }) {
   /** With references followed, and "or null" dropped: an empty control leaves its field out. */

@@ -21,7 +21,8 @@ export function startSimulations({ path, schema }, presets) {
       if (!start) return output.reset("idle", "Press Run to draw the samples and see how each estimator behaves.");
       form.clearErrors();
       output.reset("running", "Running…");
-      const body = form.read();
+      const { data } = presets[menu.selectedIndex].request;
+      const body = { ...(data && { data }), ...form.read() };
       output.reset("running", "Running…", curlCommand(path, body, { headers: ["Prefer: wait=60"] }));
       // Not aborted: only the answer says which job to cancel.
       const job = await follow(await json(path, { body }), signal);

@@ -45,7 +45,7 @@ def dataset_store(folder):
 
 def put(store, owner="me", table=TABLE, expires=None, quota=10**9):
     made = store.new_id()
-    store.put(owner, made, partial(write_dataset, table, {"id": made}), expires, quota)
+    store.put(owner, {made: partial(write_dataset, table, {"id": made})}, expires, quota)
     return made
 
 

@@ -42,3 +42,9 @@ def until(condition, seconds=60):
 
 def done(client, location):
     return client.get(location).json()["progress"]["done"]
+
+
+def deferred(client, path, request, **headers):
+    response = client.post(f"/v1/{path}", json=request, headers={"Prefer": "respond-async"} | headers)
+    assert response.status_code == 202, response.text
+    return response.headers["Location"]

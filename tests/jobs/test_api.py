@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from service.jobs.plan import Plan
+from service.jobs.studies import study_of
 from tests.jobs.studies import ENDLESS, OLS, PATH, SMALL, WAIT, done, result_at, result_of, start, until
 
 
@@ -36,7 +37,7 @@ def test_a_batched_fit_equals_the_endpoints(client, post):
     request = SMALL | {"estimators": [OLS | {"vcov": "HC3"}]}
     location = start(client, request)
     result_at(client, location)
-    table = Plan(request).study().draw(50, 0, 100).part(41, 42).table()
+    table = study_of(Plan(request), None).draw(50, 0, 100).part(41, 42).table()
     fit = post("regression/ols", data={name: table[name].values.tolist() for name in "xy"}, formula="y ~ x", vcov="HC3")
     columns, rows = ["estimate", "std_error", "p_value"], draws(client, location).query("sample_size == 50")
     expected = pd.DataFrame(fit["coefficients"])[columns].to_numpy()

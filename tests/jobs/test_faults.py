@@ -7,7 +7,21 @@ import psutil
 import pytest
 
 from tests.backends import dask_scheduler, dask_worker
-from tests.jobs.studies import ENDLESS, MEDIUM, OLS, PATH, SMALL, done, result_at, result_of, start, until
+from tests.data_makers import panel
+from tests.jobs.studies import (
+    ENDLESS,
+    MEDIUM,
+    OLS,
+    PATH,
+    SMALL,
+    WAIT,
+    deferred,
+    done,
+    result_at,
+    result_of,
+    start,
+    until,
+)
 from tests.servers import free_port, serving
 
 pytestmark = pytest.mark.system
@@ -140,3 +154,38 @@ def test_a_cluster_survives_its_scheduler_and_a_worker(tmp_path, expected):
             until(lambda: not at_rest(processes))
             client.post(f"{stubborn}/cancel")
             until(lambda: at_rest(processes))
+
+
+def test_batches_and_bootstraps_survive_kills_on_any_executor(tmp_path):
+    data, port = panel(1, 600, 12).to_csv(index=False), free_port()
+    requests = {
+        "batches": {
+            "analysis": "regression/quantile",
+            "formula": "{v} ~ w + g",
+            "split": "firm",
+            "vary": {"v": ["x", "y", "z"]},
+        },
+        "regression/ols": {
+            "formula": "y ~ x | g",
+            "cluster": "firm",
+            "bootstrap": {"type": "pairs", "draws": 1500, "seed": 1},
+        },
+    }
+    with connected(tmp_path, job_workers=2) as (server, client):
+        dataset = {"data": client.post("/v1/datasets", content=data).json()["id"]}
+        direct = [client.post(f"/v1/{path}", json=request | dataset).content for path, request in requests.items()]
+        jobs = [deferred(client, path, request | dataset) for path, request in requests.items()]
+        client.delete(f"/v1/datasets/{dataset['data']}")
+        until(lambda: all(done(client, job) > 1 for job in jobs))
+        for worker in descendants(server):
+            if "LokyProcess" in " ".join(worker.cmdline()):
+                worker.kill()
+        reached = done(client, jobs[0])
+        until(lambda: done(client, jobs[0]) > min(reached, 1799))
+        server.process.kill()
+    with (
+        connected(tmp_path, dask_scheduler=f"tcp://127.0.0.1:{port}") as (_, client),
+        dask_scheduler(port),
+        dask_worker(port),
+    ):
+        assert [client.get(f"{job}/result", headers=WAIT).content for job in jobs] == direct

@@ -10,12 +10,13 @@ from sqlalchemy import event, func, select, text, update
 from estimators.errors import LimitExceeded
 from service.errors import Busy, NotFound, StorageFull, Unavailable
 from service.jobs.backlog import Backlog
-from service.jobs.blocks import Block
 from service.jobs.database import Database
 from service.jobs.leases import Leases
 from service.jobs.plan import Plan
 from service.jobs.store import JobStore, Submission
+from service.jobs.studies import StudyTask
 from service.jobs.tables import BLOCKS, JOBS, METADATA, REVISION, VERSION_TABLE
+from service.jobs.task import Block
 from service.settings import Settings
 from tests.jobs.studies import SMALL
 
@@ -64,15 +65,6 @@ def test_a_later_schema_is_left_alone(database, settings):
     execute(database, text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
     with closing(Database(settings)) as older, pytest.raises(Unavailable, match="later version"):
         create(JobStore(older, settings))
-
-
-def test_the_first_releases_database_is_taken_over(database, settings):
-    job = create(JobStore(database, settings))
-    execute(database, text(f"ALTER TABLE {VERSION_TABLE} RENAME TO alembic_version"))
-    if settings.database_url:
-        execute(database, text(f"ALTER INDEX {VERSION_TABLE}_pkc RENAME TO alembic_version_pkc"))
-    with closing(Database(settings)) as later:
-        assert JobStore(later, settings).get("ann", job).plan == b"{}"
 
 
 def test_another_programs_alembic_version_is_left_alone(database, settings):
@@ -176,14 +168,14 @@ def test_a_full_disk_damages_nothing(tmp_path):
 
 
 def test_the_backlog_covers_exactly_what_is_missing():
-    study = Plan(SMALL | {"replications": 9000}).study()
+    task = StudyTask(Plan(SMALL | {"replications": 9000}), None)
     blocks = [Block(20, 2048, 4096), Block(50, 8192, 9000)]
-    backlog = Backlog(study, blocks)
+    backlog = Backlog(task, blocks)
     while backlog:
         blocks.append(backlog.take(2))
         backlog.record(blocks[-1], 0.003)
     for size in (20, 50):
-        covered = [index for block in blocks if block.sample_size == size for index in range(block.start, block.stop)]
+        covered = [index for block in blocks if block.lane == size for index in range(block.start, block.stop)]
         assert sorted(covered) == list(range(9000))
     assert all(block.start % 2048 == 0 for block in blocks)
 

@@ -7,6 +7,7 @@ from estimators.simulation import rehearse, replicate
 from estimators.simulation.study import fit_once
 from service.catalogue import analyses
 from service.jobs.plan import Plan
+from service.jobs.studies import study_of
 
 SERIES = {
     "process": [
@@ -85,7 +86,9 @@ ONE_AT_A_TIME = {
 @pytest.mark.parametrize("path", [path for path, analysis in analyses().items() if analysis.takes_data])
 def test_an_analysis_reports_the_same_in_a_batch_and_alone(path):
     (fields, names), population = CASES[path], PANEL if path.startswith(("panel", "causal")) else SERIES
-    study = Plan(population | {"estimators": [fields | {"analysis": path}], "replications": 3, "seed": 2}).study()
+    study = study_of(
+        Plan(population | {"estimators": [fields | {"analysis": path}], "replications": 3, "seed": 2}), None
+    )
     (size,), (estimator,) = study.sample_sizes, study.estimators
     # Otherwise single fits would be compared with single fits.
     assert rehearse(study).slow == (path in ONE_AT_A_TIME)

@@ -5,8 +5,10 @@ from estimators.errors import EstimandError
 from estimators.simulation import replicate
 from estimators.simulation.draws import COVERS
 from estimators.simulation.study import fit_once
+from service.data.examples import example_table
 from service.jobs.plan import Plan
 from service.jobs.presets import all_presets
+from service.jobs.studies import study_of
 
 PRESETS = all_presets().items
 each_preset = pytest.mark.parametrize("preset", PRESETS, ids=[preset.name for preset in PRESETS])
@@ -27,7 +29,8 @@ def test_each_preset_runs(client, preset):
 
 @each_preset
 def test_batched_fits_equal_single_fits(preset):
-    study = Plan(preset.request | {"replications": 4, "seed": 1}).study()
+    table = example_table(preset.request["data"].removeprefix("example:")) if "data" in preset.request else None
+    study = study_of(Plan(preset.request | {"replications": 4, "seed": 1}), table)
     size = min(study.sample_sizes)
     count = min(4, study.block_size(size))
     together, samples = replicate(study, size, 0, count), study.draw(size, 0, count)

@@ -20,7 +20,7 @@ LINES = ["x = normal()", "y = 1 + 0.2 * x + normal()"]
 
 def study_of(process=LINES, estimators=(OLS,), sizes=(30,), replications=200, **fields):
     request = {"process": process, "estimators": list(estimators), "sample_sizes": list(sizes), "seed": 5}
-    return Plan(request | {"replications": replications} | fields).study()
+    return study_of(Plan(request | {"replications": replications} | fields), None)
 
 
 def run(*arguments, **fields):

@@ -65,7 +65,11 @@ def choices(page, menu):
 def test_every_analysis_runs_its_example(page, server):
     document = httpx.get(f"{server.url}/openapi.json", trust_env=False).json()
     posts = {path: item["post"] for path, item in document["paths"].items() if "post" in item}
-    analyses = [path for path in posts if not path.startswith(("/v1/datasets", "/v1/models", "/v1/simulations"))]
+    analyses = [
+        path
+        for path in posts
+        if not path.startswith(("/v1/batches", "/v1/datasets", "/v1/jobs", "/v1/models", "/v1/simulations"))
+    ]
     assert sorted(choices(page, "#analysis")) == sorted(analyses)
     for path in analyses:
         name = posts[path]["requestBody"]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]

@@ -30,6 +30,7 @@ _LABELS = {
     "aic": "AIC",
     "bic": "BIC",
     "bootstrap.p_value": "Bootstrap p",
+    "bootstrap.std_error": "Bootstrap error",
     "bootstrap.conf_low": "Bootstrap lower",
     "bootstrap.conf_high": "Bootstrap upper",
 }

@@ -1,9 +1,11 @@
 """When clustered errors rest on too few clusters: in all, or on one side of a regressor."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from estimators.data.groups import Groups
-from estimators.errors import listing
+from estimators.errors import Unbatchable, listing
 from estimators.formula.design import Design
 from estimators.notes import Note, counted
 from estimators.runtime.compiled import In1, InInts, OutInts, kernel
@@ -28,6 +30,9 @@ def few_cluster_notes(design: Design, *, remedies: bool) -> list[Note]:
 def few_treated_notes(design: Design) -> list[Note]:
     """The wild bootstrap fails there too (MacKinnon and Webb, 2017), so it is not advised."""
     if design.matrix.ndim > 2:
+        wanted = () if design.sample.table.numbers_suffice else design.matrix
+        if any(few_treated_notes(replace(design, matrix=matrix)) for matrix in wanted):
+            raise Unbatchable
         return []
     notes = []
     for groups in design.clusters:

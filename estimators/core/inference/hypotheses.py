@@ -8,7 +8,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.inference.estimates import Estimates
-from estimators.core.records import Alternative, Key, Number, Test
+from estimators.core.records import Alternative, BootstrapInference, Key, Number, Test
 from estimators.data.column import Column
 from estimators.data.dialects import name_advice
 from estimators.data.table import Table
@@ -54,6 +54,7 @@ class Hypothesis:
     wald: Test
     lr: Test | None = None
     lm: Test | None = None
+    bootstrap: BootstrapInference | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,10 +12,10 @@ from estimators.core.linear.effect_estimates import level_values, linear_effects
 from estimators.core.linear.fit import LinearFit
 from estimators.core.linear.wild_bootstrap import wild_bootstrap
 from estimators.core.records import Facts, Number
-from estimators.core.report.fit import BootstrapInfo, Fit, PerRow, index_rows
+from estimators.core.report.fit import Fit, PerRow, index_rows
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import EVERY_VCOV, ROW_PARTS, Bootstrap, InferenceSpec, MarginSpec, Vcov
+from estimators.core.spec import EVERY_VCOV, ROW_PARTS, InferenceSpec, MarginSpec, Vcov
 from estimators.formula.design import Design
 from estimators.notes import Note
 
@@ -25,8 +25,7 @@ class LinearSpec(MarginSpec):
     """The options of every linear model."""
 
     parts: ClassVar[Collection[str]] = (*ROW_PARTS, "effects")
-
-    bootstrap: Bootstrap | None = None
+    wild: ClassVar[bool] = True
 
     @property
     def covariances(self) -> Collection[str]:
@@ -51,7 +50,6 @@ class LinearResult(ModelResult):
 
     fit: LinearStatistics
     absorbed: Facts[dict[str, int]] | None = None
-    bootstrap: BootstrapInfo | None = None
 
 
 def linear_model(method: str, fit: LinearFit, spec: InferenceSpec, default: Vcov = "classical") -> Fit:

@@ -120,7 +120,7 @@ def _positions(names: Sequence[str], families: Mapping[str, list[str]], options:
 
 def _signs(info: BootstrapInfo, clusters: int) -> Iterator[Floats]:
     """The draws, (G, some) at a time."""
-    generator, values = np.random.default_rng(info.seed), _WEIGHTS[info.weights]
+    generator, values = np.random.default_rng(info.seed), _WEIGHTS[str(info.weights)]
     step = _BLOCK_CELLS // clusters + 1
     for start in range(0, info.draws, step):
         check_deadline()

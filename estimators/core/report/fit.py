@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -34,12 +34,18 @@ class EffectLevel:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BootstrapInfo:
-    """How the bootstrap ran. `enumerated` says that every sign pattern was used once, so the seed played no part."""
+    """How the bootstrap ran. `enumerated` says that every sign pattern was used once, so the seed played no part.
 
+    Under `pairs`, `resampled` names what was drawn, and `failed` counts the draws that gave no estimates.
+    """
+
+    type: Literal["wild", "pairs"] = "wild"
     draws: int
     seed: int
-    weights: str
-    enumerated: bool
+    weights: str | None = None
+    enumerated: bool | None = None
+    resampled: str | None = None
+    failed: int | None = None
 
 
 class Bootstrapped(NamedTuple):

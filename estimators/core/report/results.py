@@ -20,7 +20,7 @@ from estimators.core.records import (
     Test,
     VcovInfo,
 )
-from estimators.core.report.fit import EffectLevel, Fit
+from estimators.core.report.fit import BootstrapInfo, EffectLevel, Fit
 from estimators.core.report.model import Model, Predictions
 from estimators.core.report.prediction import Prediction
 from estimators.core.spec import OnInvalid
@@ -36,6 +36,7 @@ class FittedResult(Result):
 
     source: Fit | None = field(metadata=INTERNAL, repr=False, compare=False)
     estimates: Estimates = field(metadata=INTERNAL, repr=False)
+    bootstrap: BootstrapInfo | None = None
 
     @lazy
     def model(self) -> Model:

@@ -9,8 +9,8 @@ from contextlib import suppress
 import psutil
 
 from estimators.runtime.budget import check_deadline
+from estimators.runtime.tuning import WORKER_ENVIRONMENT
 from service.data.readers.raw import Content
-from service.tuning import WORKER_ENVIRONMENT
 
 _BASE_MEMORY, _SECONDS_BETWEEN_LOOKS = 384 * 2**20, 0.02
 

@@ -28,7 +28,7 @@ class NumberList(SelfTyping):
     """A list of numbers and nulls that is known to be valid JSON, and stays text until its column is used."""
 
     def __init__(self, raw: msgspec.Raw, length: int) -> None:
-        self._raw = raw
+        self.raw = raw
         self._length = length
 
     def __len__(self) -> int:
@@ -40,7 +40,7 @@ class NumberList(SelfTyping):
 
     def column(self, rules: Rules) -> Column:
         if rules.wanted in (None, "number"):
-            source = _inside(self._raw)
+            source = _inside(self.raw)
             offsets, text = np.zeros(self._length + 1, np.int32), np.empty(len(source) + 1, np.uint8)
             _split(source, offsets, text)
             cells = pa.Array.from_buffers(pa.string(), self._length, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
@@ -48,7 +48,7 @@ class NumberList(SelfTyping):
             if not has_long_integers(column):
                 return column
         try:
-            return list_column(msgspec.json.decode(self._raw), rules)
+            return list_column(msgspec.json.decode(self.raw), rules)
         except msgspec.DecodeError as error:
             raise InvalidData(
                 f"Column '{rules.name}' cannot be read: {error}. Correct it.", column=rules.name

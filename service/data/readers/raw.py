@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -102,6 +103,7 @@ class RawTable:
         def is_numeric(name: str) -> bool:
             return not wanted.get(name, "").startswith("date") and self._starts_with_number(name)
 
+        @cache
         def as_sent(name: str) -> Column | None:
             if name not in self.columns or table.stored(name).kind == "text" or table.find(name) in wanted:
                 return None

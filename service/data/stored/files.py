@@ -10,11 +10,12 @@ import math
 import os
 import re
 import secrets
+import shutil
 import struct
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
 from estimators.errors import InvalidRequest, LimitExceeded
+from estimators.runtime.budget import check_deadline
 from service.errors import Conflict, NotFound
 
 Content = TypeVar("Content")
@@ -50,10 +52,17 @@ class FileFormat(Generic[Content]):
     again: str
     load: Callable[[BinaryIO, Head], Content]
     describe: Callable[[BinaryIO, Head], dict[str, Any]]
+    expires: bool = True
 
 
 class Damaged(Exception):
     """A file does not hold what its format says."""
+
+
+def id_after(first: str, steps: int) -> str:
+    """Things that are stored together are numbered on from one new id."""
+    prefix, _, digits = first.partition("_")
+    return f"{prefix}_{int(digits, 16) + steps:032x}"
 
 
 class FileStore(Generic[Content]):
@@ -71,7 +80,7 @@ class FileStore(Generic[Content]):
 
     def writable(self) -> bool:
         with suppress(OSError):
-            _make_folder(self._folder)
+            make_folder(self._folder)
         return os.access(self._folder, os.W_OK)
 
     def stored_bytes(self, owner: str) -> int:
@@ -86,42 +95,61 @@ class FileStore(Generic[Content]):
     def put(
         self,
         owner: str,
-        item_id: str,
-        write: Callable[[BinaryIO], int],
+        items: Mapping[str, Callable[[BinaryIO], int]],
         expires: float | None,
-        quota: int,
+        quota: float,
         other_bytes: Callable[[], int] = int,
         least_bytes: int = 0,
     ) -> None:
-        """Once this returns, the file survives a crash or power cut.
+        """All the items, by id, or none. Once this returns, their files survive a crash or power cut.
 
-        `write` adds all but the head, at least `least_bytes`, and returns where the directory starts. `other_bytes`
-        tells what else of the owner's shares the quota.
+        Each function writes all but the head, and returns where the directory starts. Together they write at least
+        `least_bytes`. `other_bytes` tells what else of the owner's shares the quota.
         """
-        folder, path = self._folder / owner, self._path(owner, item_id)
-        part = path.with_suffix(_UNFINISHED)
-        _make_folder(folder)
-        self._check_quota(owner, other_bytes() + least_bytes, quota)
+        folder, paths = self._folder / owner, [self.path(owner, item_id) for item_id in items]
+        make_folder(folder)
+        self.check_quota(owner, other_bytes() + least_bytes, quota)
         with _locked(folder, fcntl.LOCK_SH):
             try:
-                with open(part, "xb", opener=_private) as file:
-                    file.write(bytes(_HEAD.size))
-                    directory = write(file)
-                    file.seek(0)
-                    file.write(_HEAD.pack(_MAGIC, self._format.version, expires or math.inf, directory))
-                    file.flush()
-                    # Unfinished files count, so of two that race the later sees the earlier.
-                    self._check_quota(owner, other_bytes(), quota)
-                    os.fsync(file.fileno())
-                part.rename(path)
+                for path, write in zip(paths, items.values(), strict=True):
+                    check_deadline()
+                    self._write(path.with_suffix(_UNFINISHED), write, expires)
+                # Unfinished files count, so of two calls that race the later sees the earlier.
+                self.check_quota(owner, other_bytes(), quota)
+                for path in paths:
+                    path.with_suffix(_UNFINISHED).rename(path)
                 _sync(folder)
             except BaseException:
-                part.unlink(missing_ok=True)
-                path.unlink(missing_ok=True)
+                for path in paths:
+                    path.with_suffix(_UNFINISHED).unlink(missing_ok=True)
+                    path.unlink(missing_ok=True)
                 raise
 
+    def link(self, owner: str, item_id: str, source: Path) -> None:
+        """Another store's file, which then outlives its name there. Raises OSError if it cannot be shared."""
+        make_folder(self._folder / owner)
+        os.link(source, self.path(owner, item_id))
+        _sync(self._folder / owner)
+
+    def has(self, owner: str, item_id: str) -> bool:
+        return self.path(owner, item_id).exists()
+
+    def owners(self) -> dict[str, float]:
+        """Each with the time of the last change to their folder."""
+        found = {}
+        for folder in self._folder.glob("*/"):
+            with suppress(FileNotFoundError):
+                found[folder.name] = folder.stat().st_mtime
+        return found
+
+    def delete_all(self, owner: str) -> None:
+        folder = self._folder / owner
+        shutil.rmtree(folder, ignore_errors=True)
+        with self._lock:
+            self._loaded = OrderedDict(item for item in self._loaded.items() if item[0].parent != folder)
+
     def open(self, owner: str, item_id: str) -> Content:
-        path = self._path(owner, item_id)
+        path = self.path(owner, item_id)
         # The file is opened even when its content is at hand: another process may have deleted it.
         with self.reading(owner, item_id) as (file, head):
             content = self._loaded.get(path) or self._format.load(file, head)
@@ -144,7 +172,7 @@ class FileStore(Generic[Content]):
         return {"items": items[:limit], "next_cursor": items[limit - 1]["id"] if len(items) > limit else None}
 
     def delete(self, owner: str, item_id: str) -> None:
-        path = self._path(owner, item_id)
+        path = self.path(owner, item_id)
         # A file that cannot be read can still be deleted.
         with suppress(Conflict), self.reading(owner, item_id):
             pass
@@ -162,11 +190,11 @@ class FileStore(Generic[Content]):
 
     @contextmanager
     def reading(self, owner: str, item_id: str) -> Iterator[tuple[io.FileIO, Head]]:
-        path, noun = self._path(owner, item_id), self._format.noun
+        path, noun = self.path(owner, item_id), self._format.noun
         try:
             with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
                 head = self._read_head(file)
-                if head.expires > time.time():
+                if head.expires > time.time() or not self._format.expires:
                     yield file, head
                     return
                 path.unlink()
@@ -174,6 +202,15 @@ class FileStore(Generic[Content]):
             raise Conflict(f"The {noun}'s file is damaged. Delete the {noun}, and {self._format.again}.") from None
         self._forget(path)
         raise self._not_found(item_id)
+
+    def _write(self, path: Path, write: Callable[[BinaryIO], int], expires: float | None) -> None:
+        with open(path, "wb", opener=private) as file:
+            file.write(bytes(_HEAD.size))
+            directory = write(file)
+            file.seek(0)
+            file.write(_HEAD.pack(_MAGIC, self._format.version, expires or math.inf, directory))
+            file.flush()
+            os.fsync(file.fileno())
 
     def _descriptions(self, owner: str, cursor: str | None) -> Iterator[dict[str, Any]]:
         for path in sorted((self._folder / owner).glob(f"*{self._format.suffix}"), reverse=True):
@@ -204,16 +241,17 @@ class FileStore(Generic[Content]):
             for path in folder.glob(f"*{_UNFINISHED}"):
                 path.unlink()
 
-    def _check_quota(self, owner: str, besides: int, quota: int) -> None:
+    def check_quota(self, owner: str, besides: int, quota: float) -> None:
         if self.stored_bytes(owner) + besides > quota:
-            self._sweep_folder(self._folder / owner)
+            with suppress(FileNotFoundError):
+                self._sweep_folder(self._folder / owner)
             if self.stored_bytes(owner) + besides > quota:
                 raise LimitExceeded(
                     f"This {self._format.noun} would take your stored data past the limit of {quota:,} bytes "
                     "(max_stored_bytes). Delete datasets, models or jobs that you no longer need."
                 )
 
-    def _path(self, owner: str, item_id: str) -> Path:
+    def path(self, owner: str, item_id: str) -> Path:
         if not self._ids.fullmatch(item_id):
             raise self._not_found(item_id)
         return self._folder / owner / (item_id + self._format.suffix)
@@ -229,18 +267,18 @@ class FileStore(Generic[Content]):
 
 @contextmanager
 def _locked(folder: Path, mode: int) -> Iterator[None]:
-    with open(folder / ".lock", "a+b", opener=_private) as file:
+    with open(folder / ".lock", "a+b", opener=private) as file:
         fcntl.flock(file, mode)
         yield
 
 
-def _private(path: str, flags: int) -> int:
+def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _make_folder(folder: Path) -> None:
+def make_folder(folder: Path) -> None:
     if not folder.is_dir():
-        _make_folder(folder.parent)
+        make_folder(folder.parent)
         folder.mkdir(0o700, exist_ok=True)
         _sync(folder.parent)
 

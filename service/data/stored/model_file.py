@@ -73,6 +73,15 @@ def write_model(content: OpenModel, description: dict[str, Any], file: BinaryIO)
     return directory
 
 
+def model_bytes(model: Model) -> bytes:
+    return msgspec.json.encode(_encoded(model))
+
+
+def model_from(content: bytes) -> Model:
+    model: Model = _decoded(msgspec.json.decode(content))
+    return model
+
+
 def _load(file: BinaryIO, head: Head) -> OpenModel:
     found = _read_checked(file.read(head.directory - file.tell()))
     return OpenModel(_decoded(found["model"]), found["read"])

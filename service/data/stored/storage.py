@@ -1,7 +1,7 @@
 """Everything that callers keep on disk. An owner's datasets, models and jobs share one quota."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,8 +12,11 @@ from estimators.data.table import Table
 from service.data.stored.dataset_file import DATASETS, write_dataset
 from service.data.stored.files import FileStore
 from service.data.stored.model_file import MODELS, OpenModel, write_model
+from service.data.stored.upload_keys import UploadKeys
 from service.errors import StorageFull, Unavailable
 from service.settings import Settings
+
+_SMALLEST_MODEL = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +40,14 @@ class Lifetime:
 
 
 class Storage:
-    """The jobs' database sets `job_bytes` once it runs."""
+    """The jobs' database sets `job_bytes` and `sweep_jobs` once it runs."""
 
     def __init__(self, settings: Settings) -> None:
         self.datasets = FileStore(settings.data_dir / "datasets", DATASETS)
         self.models = FileStore(settings.data_dir / "models", MODELS)
+        self.upload_keys = UploadKeys(settings.data_dir / "datasets", self.datasets)
         self.job_bytes: Callable[[str], int] = lambda _: 0
+        self.sweep_jobs: Callable[[], None] = lambda: None
         self._quota = settings.max_stored_bytes
 
     def stored_bytes(self, owner: str) -> int:
@@ -52,12 +57,17 @@ class Storage:
         """Under the `id` in its description."""
         write, others = partial(write_dataset, table, description), partial(self._beside_jobs, self.models, owner)
         self.datasets.put(
-            owner, description["id"], write, expires, self._quota, others, 8 * table.rows * len(table.names)
+            owner, {description["id"]: write}, expires, self._quota, others, 8 * table.rows * len(table.names)
         )
 
-    def put_model(self, owner: str, model: OpenModel, description: dict[str, Any], expires: float | None) -> None:
-        write, others = partial(write_model, model, description), partial(self._beside_jobs, self.datasets, owner)
-        self.models.put(owner, description["id"], write, expires, self._quota, others)
+    def put_models(self, owner: str, models: Iterable[tuple[OpenModel, dict[str, Any]]], expires: float | None) -> None:
+        """Each under the `id` in its description. One that is there already was stored by an earlier try."""
+        writers = {own["id"]: partial(write_model, model, own) for model, own in models}
+        new = {model_id: write for model_id, write in writers.items() if not self.models.has(owner, model_id)}
+        self.models.put(owner, new, expires, self._quota, partial(self._beside_jobs, self.datasets, owner))
+
+    def require_room_for_models(self, owner: str, count: int) -> None:
+        self.models.check_quota(owner, self._beside_jobs(self.datasets, owner) + count * _SMALLEST_MODEL, self._quota)
 
     def sha256(self, owner: str, dataset_id: str) -> str:
         """Of what was uploaded or, for a dataset that did not record that, of its stored file."""
@@ -70,6 +80,8 @@ class Storage:
     def sweep(self) -> None:
         self.datasets.sweep()
         self.models.sweep()
+        self.upload_keys.sweep()
+        self.sweep_jobs()
 
     def _beside_jobs(self, files: FileStore[Any], owner: str) -> int:
         size = files.stored_bytes(owner)

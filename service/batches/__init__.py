@@ -1,0 +1,1 @@
+"""Batches, as the service takes and answers them."""
