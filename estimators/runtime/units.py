@@ -28,7 +28,7 @@ WarmUp: TypeAlias = Callable[[], None]
 # is Python's own, and only other processes can help with it.
 _ROWS_A_SECOND = 1_500_000
 _FIRST_SECONDS, _ROUND_SECONDS = 0.004, 0.15
-_SECONDS_A_HELPER = 0.5
+_SECONDS_A_HELPER, _SECONDS_A_SPARE = 0.3, 0.04
 _IDLE_SECONDS = 300
 
 
@@ -69,14 +69,21 @@ class _Progress(Generic[Answer]):
         seconds = _FIRST_SECONDS
         while self._next < self._work.total:
             compiled = self._rows_a_second > _ROWS_A_SECOND
-            helpers = min(others, int(self._seconds_left() / _SECONDS_A_HELPER))
-            if helpers and not compiled and seconds == _ROUND_SECONDS and not multiprocessing.current_process().daemon:
+            helpers = 0 if compiled else min(others, self._helpers_wanted(measured=seconds > 5 * _FIRST_SECONDS))
+            if helpers:
                 with _HELPERS.borrowed(helpers, warm_up) as workers:
                     self._share(workers)
             else:
                 self._round(seconds, threaded=compiled)
                 seconds = min(3 * seconds, _ROUND_SECONDS)
         return [self._answers[start] for start in sorted(self._answers)]
+
+    def _helpers_wanted(self, measured: bool) -> int:
+        """A new process must have work enough to repay its start. One that is there needs little."""
+        if multiprocessing.current_process().daemon:
+            return 0
+        new = int(self._seconds_left() / _SECONDS_A_HELPER) if measured else 0
+        return max(new, min(_HELPERS.spare, int(self._seconds_left() / _SECONDS_A_SPARE)))
 
     def _seconds_left(self) -> float:
         return (self._work.total - self._next) / self._items_a_second if self._items_a_second else 0
@@ -141,6 +148,10 @@ class _Helpers:
         self._spare: list[Worker] = []
         self._lent = 0
         self._timer = threading.Timer(math.inf, self._retire)
+
+    @property
+    def spare(self) -> int:
+        return len(self._spare)
 
     @contextmanager
     def borrowed(self, count: int, warm_up: WarmUp) -> Iterator[list[Worker]]:

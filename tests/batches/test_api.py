@@ -176,8 +176,7 @@ def test_helper_processes_change_no_bit(monkeypatch):
     with units._HELPERS.borrowed(1, units.loader_of(ols)) as (worker,):
         worker.warming.result()
     monkeypatch.setattr(worker, "start", lambda *task, start=worker.start: lent.append(start(*task)) or lent[-1])
-    monkeypatch.setattr(units, "_SECONDS_A_HELPER", 1e-6)
-    monkeypatch.setattr(units, "_ROUND_SECONDS", 0.005)
+    monkeypatch.setattr(units, "_SECONDS_A_SPARE", 1e-6)
     shared = batch(ols, frame, **options)
     assert lent and all(task.exception() is None for task in lent)
     for part in ("coefficients", "fit", "fits"):

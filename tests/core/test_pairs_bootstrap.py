@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from estimators.batches import batch
-from estimators.discrete import logit
+from estimators.discrete import logit, lpm
 from estimators.errors import InvalidRequest
 from estimators.panel import first_difference
 from estimators.regression import gls, ols
@@ -45,6 +45,16 @@ def test_rows_that_were_fitted_are_drawn():
     assert_summarises(result.coefficients["x"], [fit.x for fit in fits])
     assert_summarises(result.hypotheses[0], [fit.x / fit.z - 1 for fit in fits])
     assert (result.bootstrap.resampled, result.bootstrap.failed) == ("rows", 0)
+
+
+@pytest.mark.parametrize(("function", "options"), [(ols, {}), (logit, {}), (lpm, {"method": "wls"})])
+def test_a_large_table_draws_the_same_by_weights(monkeypatch, function, options):
+    errors = []
+    for rows in (2**16, 10):
+        monkeypatch.setattr("estimators.core.pairs.draws._STACK_ROWS", rows)
+        result = function(FRAME, "I(y > 1) ~ z", bootstrap=PAIRS, **options)
+        errors.append(result.coefficients["z"].bootstrap.std_error)
+    assert errors[0] == pytest.approx(errors[1], rel=1e-8)
 
 
 def test_margins_of_a_logit_by_cluster():

@@ -12,10 +12,10 @@ from estimators.arrays import Floats, Ints
 from estimators.core.pairs.resampling import Resampling
 from estimators.core.pairs.summary import Address, row_estimates, with_pairs
 from estimators.core.report.fit import Fit
-from estimators.core.stacking import fit_together
+from estimators.core.stacking import ends_the_call, fit_together
 from estimators.data.subtables import excerpt
 from estimators.data.table import Table
-from estimators.errors import Cancelled, EstimandError, InvalidRequest, LimitExceeded
+from estimators.errors import EstimandError, InvalidRequest, LimitExceeded
 from estimators.runtime.budget import check_size, current_budget, within
 from estimators.runtime.units import loader_of, run_all
 
@@ -89,9 +89,7 @@ class PairsDraws:
         values = np.full((stop - start, len(original.estimates)), np.nan)
 
         def attempt(numbers: Ints) -> Floats:
-            streams = (np.random.SeedSequence(self.seed, spawn_key=(number,)) for number in numbers.tolist())
-            counts = [original.resampling.draw(np.random.Generator(np.random.SFC64(stream))) for stream in streams]
-            return self._refitted(original, counts)
+            return self._refitted(original, [self._counts(original, number) for number in numbers.tolist()])
 
         for first in range(start, stop, self._step):
             for numbers, found in fit_together(np.arange(first, min(first + self._step, stop)), attempt):
@@ -120,19 +118,37 @@ class PairsDraws:
         options = self._plain_options | resampling.fields
         original = _Original(resampling, options, estimates, _estimated(fit), fit.families, slopes)
         self._require_same_model(original)
-        return original
+        # Weights differ among the draws, which then cannot share a stack.
+        return (self._weighted(original) or original) if self._table.rows > _STACK_ROWS // 2 else original
+
+    def _weighted(self, original: _Original) -> _Original | None:
+        """The model with frequency weights for repeated rows, if it takes them and a draw shows them to be the same."""
+        if (resampling := original.resampling.by_weights()) is None:
+            return None
+        options = {**original.options, **resampling.fields, "weight_type": "frequency"}
+        weighted, counts = replace(original, resampling=resampling, options=options), [self._counts(original, 0)]
+        try:
+            same = _agree(self._refitted(weighted, counts), self._refitted(original, counts))
+        except EstimandError as error:
+            if ends_the_call(error):
+                raise
+            return None
+        return weighted if same else None
+
+    def _counts(self, original: _Original, number: int) -> Ints:
+        stream = np.random.SeedSequence(self.seed, spawn_key=(number,))
+        return original.resampling.draw(np.random.Generator(np.random.SFC64(stream)))
 
     def _require_same_model(self, original: _Original) -> None:
         """Drawing each unit once must give the fit back. It does not where the model reaches across the units."""
         wanted = np.array(list(original.estimates.values()), dtype=np.float64)
         try:
             found, cause = self._refitted(original, [original.resampling.each_once()]), ""
-        except (Cancelled, LimitExceeded):
-            raise
         except EstimandError as error:
+            if ends_the_call(error) or isinstance(error, LimitExceeded):
+                raise
             found, cause = np.full(len(wanted), np.nan), f" {error.message}"
-        scale = np.nanmax(np.abs(wanted), initial=0)
-        if not np.isclose(found, wanted, rtol=1e-5, atol=1e-9 * scale, equal_nan=True).all():
+        if not _agree(found, wanted):
             raise InvalidRequest(
                 f"The pairs bootstrap draws {original.resampling.name!r} apart, and this model reaches from one to "
                 f"another, as lags do. Name the panel's entity, or use another vcov.{cause}",
@@ -145,6 +161,11 @@ class PairsDraws:
         absent = np.full(len(counts), np.nan)
         columns = [found.get(address, absent) if comparable(address) else absent for address in original.estimates]
         return np.stack([np.broadcast_to(column, absent.shape) for column in columns], axis=-1)
+
+
+def _agree(found: Floats, wanted: Floats) -> bool:
+    scale = np.nanmax(np.abs(wanted), initial=0)
+    return bool(np.isclose(found, wanted, rtol=1e-5, atol=1e-9 * scale, equal_nan=True).all())
 
 
 def _estimated(fit: Fit) -> frozenset[str]:

@@ -48,8 +48,17 @@ class Resampling:
             self._repeats = sample.weights
             replaced = ["weights"]
         self.fields = {field: _DRAWN[field] for field in replaced}
+        self._weighted = spec.weights is not None
         self.name = "rows" if self._units is None else self._units.name
         self._count = len(self._rows) if self._units is None else self._units.count
+
+    def by_weights(self) -> "Resampling | None":
+        """The same draws, with each row once and its count as a frequency weight, which spares a third of the rows."""
+        if self._weighted or self._units is not None:
+            return None
+        counted = copy.copy(self)
+        counted.fields = {"weights": _DRAWN["weights"]}
+        return counted
 
     def draw(self, generator: Generator) -> Ints:
         """How often each unit is drawn."""
@@ -76,8 +85,9 @@ class Resampling:
         return table.with_columns({name: partial(Column, "number", values) for name, values in columns.items()})
 
     def _drawn(self, counts: Ints) -> tuple[Ints, dict[str, Ints]]:
-        if self._repeats is not None:
-            return self._rows[counts > 0], {"weights": counts[counts > 0]}
+        if "weights" in self.fields:
+            drawn = np.flatnonzero(counts > 0)
+            return self._rows[drawn], {"weights": counts[drawn]}
         if self._units is None:
             return _repeated(self._rows, counts), {}
         chosen = _repeated(np.arange(self._count), counts)
