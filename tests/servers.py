@@ -66,3 +66,16 @@ def serving(data_dir, *arguments, **settings):
     port = free_port()
     environment = {f"ESTIMAND_{name.upper()}": str(value) for name, value in {"data_dir": data_dir, **settings}.items()}
     return running(serve_command(port, *arguments), port, environment)
+
+
+@contextmanager
+def served_shell(folder):
+    """Runs the docs' commands in the folder, against a server of their own."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
+    with serving(folder / "state") as server:
+
+        def shell(command):
+            command = command.replace("localhost:8000", server.url)
+            return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, timeout=120)
+
+        yield shell

@@ -1,16 +1,12 @@
 """Runs docs/tutorial.md: each shell block as it is written, against the table or the output that follows it."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.servers import ROOT, serving
+from tests.servers import ROOT, served_shell
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
@@ -20,14 +16,7 @@ PAGE = (ROOT / "docs" / "tutorial.md").read_text()
 
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tutorial")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
-    with serving(folder / "state") as server:
-
-        def shell(command):
-            command = command.replace("localhost:8000", server.url)
-            return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, timeout=120)
-
+    with served_shell(tmp_path_factory.mktemp("tutorial")) as shell:
         shell(SETUP)
         yield shell
 
