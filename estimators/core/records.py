@@ -46,6 +46,8 @@ class Role(Enum):
     SILENT = auto()
     # Its entries are shown among its record's own numbers.
     FACTS = auto()
+    # It is for programs, and the formats for people leave it out.
+    DETAIL = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,7 @@ class Along:
 Key: TypeAlias = Annotated[Record, Role.KEY]
 Silent: TypeAlias = Annotated[Record, Role.SILENT]
 Facts: TypeAlias = Annotated[Record, Role.FACTS]
+Detail: TypeAlias = Annotated[Record, Role.DETAIL]
 ByRow: TypeAlias = Annotated[Vector, Axis("row", 1)]
 ResidualByRow: TypeAlias = Annotated[Vector, Axis("row", 1, "residual")]
 FromLagZero: TypeAlias = Annotated[Vector, Axis("lag", 0)]

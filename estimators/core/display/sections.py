@@ -69,7 +69,9 @@ def report_of(document: Fields, request: Fields | None = None) -> Report:
 
 def _record(record: Fields, place: _Place, skipped: Collection[str] = ()) -> Iterator[Section]:
     """Its main rows come first, then the record's own numbers, then each of its parts, and notes last."""
-    parts = {key: value for key, value in record.items() if key not in skipped and value not in (None, [], {})}
+    parts = {
+        key: value for key, value in _for_people(record).items() if key not in skipped and value not in (None, [], {})
+    }
     vcov = next((value for value in parts.values() if is_a(value, VcovInfo)), None)
     inference = statistic_labels(vcov, place.request)
     for key in marked(record, Role.SILENT):
@@ -120,7 +122,7 @@ def _records(
     rows: list[dict[str, Cell]] = []
     tests: dict[str, Fields] = {}
     nested: list[tuple[str, Fields, list[str]]] = []
-    for number, record in enumerate(records, 1):
+    for number, record in enumerate(map(_for_people, records), 1):
         flat = [key for key, value in record.items() if _is_flat(value)]
         rows.append(dict(_flat({key: record[key] for key in flat})))
         if len(flat) < len(record):
@@ -160,6 +162,12 @@ def _vectors(record: Fields, names: Sequence[str], place: _Place) -> Iterator[Se
         positions = range(axis.first, axis.first + len(record[keys[0]]))
         columns = [Series(key, label_of(key), record[key]) for key in keys]
         yield place.at(keys[0]).section("table", [Series(axis.name, axis.name, positions), *columns])
+
+
+def _for_people(record: Fields) -> Fields:
+    if not (isinstance(record, Document) and (details := marked(record, Role.DETAIL))):
+        return record
+    return Document(record.kind, {key: value for key, value in record.items() if key not in details})
 
 
 def _flat(record: Fields, prefix: str = "") -> Iterator[tuple[str, Cell]]:
