@@ -107,7 +107,7 @@ class _UnitFitter:
             return self._by_gaps(members, self._fitter.data.table, self._fitter.data.rows(self._unit.groups[members]))
         sizes = self._windows.sizes(self._unit.windows[members], self._margin)
         pieces = [members[sizes == size] for size in np.unique(sizes)]
-        if len(pieces) > 1 or not sizes[0]:
+        if len(pieces) > 1 or not sizes[0] or sizes[0] > 4 * self._windows.sizes(self._unit.windows[:1])[0]:
             return pieces
         return self._by_gaps(
             members, self._windows.source, self._windows.rows(self._unit.windows[members], self._margin)

@@ -25,6 +25,9 @@ from estimators.formula.sample import Sample, SampleSpec
 from estimators.formula.syntax import as_names
 from estimators.notes import counted
 
+# Wide margins can make a stack far larger than its windows.
+_MOST_STACKED_ROWS = 2**19
+
 
 class Rolling(TypedDict):
     """Windows of `width` periods, one every `step`. If `expanding`, all start at the first period."""
@@ -99,11 +102,14 @@ class Windows:
             table = stack(
                 self.source, rows, () if time_is_read else [self.source.find(self._timeline.time or "") or ""]
             )
-        inside = None
+        inside = later = None
         if margin:
             periods = self._timeline.periods[places]
-            inside = shared((periods >= self.starts[windows, None]) & (periods <= self.ends[windows, None]))
-        table.window = Window(inside, margin, partial(self._timeline_of, places, table.origin), self._within_where)
+            later = shared(periods > self.ends[windows, None])
+            inside = shared(periods >= self.starts[windows, None]) & ~later
+        table.window = Window(
+            inside, later, margin, partial(self._timeline_of, places, table.origin), self._within_where
+        )
         return table
 
     def written(self, periods: Ints) -> Column | Objects:
@@ -131,6 +137,8 @@ class Windows:
         size = int(shared((high - low)[:, None])[0])
         if size == 0:
             raise TooFewObservations("No row lies in this window. Use a wider one.", field="rolling.width")
+        if len(windows) > 1 and len(windows) * size > _MOST_STACKED_ROWS:
+            raise Unbatchable
         places = runs_of(self._order, low, size)
         return places if self._in_order else np.sort(places)
 

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args, get_
 from estimators.core.display.result import Result
 from estimators.core.pairs.draws import is_pairs, pairs_bootstrap
 from estimators.core.spec import check_choice
+from estimators.data.statistics import Remembered
 from estimators.data.table import Data, Table, as_table
 from estimators.errors import EstimandError, suggestion
 from estimators.formula.definitions import with_definitions
@@ -58,6 +59,8 @@ def estimator(
 def _remarked(fit: Callable[[Table, Spec], Answer], table: Table, spec: Spec) -> Answer:
     """The fit on the table and its defined columns, with the notes on how the data was understood."""
     table = table.remarking()
+    if table.statistics is None or not table.statistics.fitted:
+        table.statistics = Remembered()
     try:
         result: Any = fit(with_definitions(table, spec), spec)
     except EstimandError as error:

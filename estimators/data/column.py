@@ -102,6 +102,13 @@ class Column:
         offsets = None if self.offsets is None else self.offset_at(values)
         return Column(self.kind, values, self.labels, self.fault, missing, self.traits, offsets)
 
+    def filling(self, rows: int) -> "Column":
+        """A constant, in every row. Any other column is unchanged."""
+        return self if self.values.ndim else self.holding(np.full(rows, self.values), self._filled_gaps(rows))
+
+    def _filled_gaps(self, rows: int) -> Bools | None:
+        return None if self.missing is None or not self.missing.any() else np.ones(rows, dtype=bool)
+
     def knowing(self, **traits: Any) -> "Column":
         """The column with more traits."""
         known = replace(self.traits, **traits)

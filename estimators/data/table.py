@@ -19,6 +19,7 @@ from estimators.notes import Note
 from estimators.runtime.threads import parallel_map
 
 if TYPE_CHECKING:
+    from estimators.data.statistics import Remembered
     from estimators.data.window import Window
 
 _IN_PYTHON = "read is an option of the service; in Python, convert the column itself."
@@ -52,6 +53,7 @@ class Table:
         self.definitions: tuple[str, ...] = ()
         self.lagged: frozenset[str] = frozenset()
         self.remarks: set[Note] | None = None
+        self.statistics: Remembered | None = None
         # A column that was sent as strings, as it was before the typing rules read it; otherwise None.
         self.as_sent: Callable[[str], Column | None] = lambda _: None
         # For rows that were taken from a larger table: their positions in it, and the window of time that they serve.
@@ -79,6 +81,11 @@ class Table:
         """The table for one analysis, which gathers notes on how its data was understood. It shares the columns."""
         table = copy.copy(self)
         table.remarks = set(self.remarks or ())
+        return table
+
+    def remembering(self, statistics: "Remembered") -> "Table":
+        table = copy.copy(self)
+        table.statistics = statistics
         return table
 
     def remark(self, *notes: Note | None) -> None:

@@ -21,16 +21,22 @@ class ShortMargin(Exception):
 
 
 class Window:
-    """`inside` (n,) picks rows as `where` does, and is None where all rows are inside.
+    """`inside` (n,) picks rows as `where` does, and is None where all rows are inside. `later` rows follow it.
 
     The rows keep the calendar of the whole table, whose step a few of them might not show. `within_where` says that
     this calendar is of the rows that `where` keeps.
     """
 
     def __init__(
-        self, inside: Bools | None, margin: float, timeline: Callable[[], Timeline], within_where: bool
+        self,
+        inside: Bools | None,
+        later: Bools | None,
+        margin: float,
+        timeline: Callable[[], Timeline],
+        within_where: bool,
     ) -> None:
         self.inside = inside
+        self.later = later
         self.within_where = within_where
         self._margin = margin
         self._timeline = timeline
@@ -53,4 +59,5 @@ class Window:
             periods = self.timeline.periods[rows]
             return replace(self.timeline, rows=np.arange(len(rows)), periods=periods, entities=entities)
 
-        return Window(None if self.inside is None else self.inside[rows], math.inf, timeline, self.within_where)
+        inside, later = (None if flags is None else flags[rows] for flags in (self.inside, self.later))
+        return Window(inside, later, math.inf, timeline, self.within_where)

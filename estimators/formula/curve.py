@@ -14,8 +14,9 @@ from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame, listing
 from estimators.formula.derivative import derivative
 from estimators.formula.evaluate import Scope
+from estimators.formula.functions import OF_A_COLUMN, column_calls
 from estimators.formula.parser import Parser
-from estimators.formula.syntax import Call, Name, Node, bare, label, names_in, with_children
+from estimators.formula.syntax import Call, Name, Node, bare, is_lag, label, names_in, with_children
 from estimators.formula.terms import outcome_of
 from estimators.formula.tokens import syntax_error
 from estimators.runtime.budget import check_deadline, check_size
@@ -133,9 +134,9 @@ class _SharingScope(Scope):
 def _with_inputs(node: Node, parameters: Collection[str], inputs: dict[Node, None]) -> Node:
     """Name each largest part that holds data and no parameter, and add it to `inputs`."""
     names = names_in(node)
-    if names and not any(name in parameters for name in names):
+    if (names or column_calls(node)) and not any(name in parameters for name in names):
         inputs[bare(node)] = None
         return Name(label(bare(node)), position=node.position)
-    if isinstance(node, Call) and node.function in ("L", "D", "C", "is_missing"):
+    if isinstance(node, Call) and (is_lag(node) or node.function in ("C", "is_missing", "cut", *OF_A_COLUMN)):
         raise syntax_error(f"{node.function}() holds a parameter, or no column", node.position, "Apply it to data.")
     return with_children(node, lambda part: _with_inputs(part, parameters, inputs))

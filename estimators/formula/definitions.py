@@ -12,6 +12,7 @@ from estimators.data.labels import check_levels
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, LimitExceeded, UnknownColumn, blame
 from estimators.formula.evaluate import Scope, reads_other_rows
+from estimators.formula.functions import column_calls
 from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import Parser
 from estimators.formula.syntax import Call, Group, Name, Node, as_names, children, names_in, with_children
@@ -33,10 +34,9 @@ def with_definitions(table: Table, spec: RowSpec, *, new: bool = False, times: C
 
     def evaluated(expression: Node, field: str) -> Column:
         with blame(field):
-            column = scope.evaluate(expression)
-        return column if column.values.ndim else column.holding(np.full(table.rows, column.values), missing=None)
+            return scope.evaluate(expression).filling(table.rows)
 
-    whole, parsed = table, [_parse(line, f"define.{index}") for index, line in enumerate(lines)]
+    whole, parsed = table, [parse_definition(line, f"define.{index}") for index, line in enumerate(lines)]
     for index, (line, (name, expression)) in enumerate(zip(lines, parsed, strict=True)):
         field = f"define.{index}"
         if name in whole and not new:
@@ -61,7 +61,7 @@ def with_definitions(table: Table, spec: RowSpec, *, new: bool = False, times: C
 
 def definitions_in(table: Table | None) -> list[tuple[str, Node]]:
     """Each defined column with its expression, in order."""
-    return [] if table is None else [_parse(line) for line in table.definitions]
+    return [] if table is None else [parse_definition(line) for line in table.definitions]
 
 
 def columns_read(nodes: Iterable[Node], table: Table | None) -> tuple[set[str], set[str]]:
@@ -104,7 +104,7 @@ def spelt_out(node: Node, table: Table) -> Node:
     return spell(node)
 
 
-def _parse(line: str, field: str = "define") -> tuple[str, Node]:
+def parse_definition(line: str, field: str = "define") -> tuple[str, Node]:
     with blame(field):
         parser = Parser(line)
         target = parser.expression()
@@ -117,7 +117,8 @@ def _parse(line: str, field: str = "define") -> tuple[str, Node]:
 
 def _can_check(expression: Node, name: str, table: Table) -> bool:
     names = names_in(expression)
-    return name not in names and all(map(table.__contains__, names)) and not reads_other_rows(expression, table)
+    alone = not (reads_other_rows(expression, table) or column_calls(expression))
+    return name not in names and all(map(table.__contains__, names)) and alone
 
 
 def _agreeing(name: str, table: Table, define: Callable[[], Column]) -> Column:

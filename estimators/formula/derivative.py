@@ -1,14 +1,31 @@
 """Exact derivatives of expressions, as expressions."""
 
-from estimators.formula.syntax import Binary, Call, Group, Literal, Node, Sum, Unary
+from collections.abc import Callable, Mapping
+
+from estimators.formula.syntax import Binary, Call, Group, Literal, Node, Sum, Unary, constant
 
 ZERO, ONE = Literal(0), Literal(1)
+# From a call and its argument, the derivative in that argument.
+_SLOPES: Mapping[str, Callable[[Call, Node], Node]] = {
+    "exp": lambda call, x: call,
+    "abs": lambda call, x: Call("sign", (x,)),
+    "log1p": lambda call, x: _ratio(ONE, _total([("+", ONE), ("+", x)])),
+    "asinh": lambda call, x: _ratio(ONE, Call("sqrt", (_total([("+", ONE), ("+", _product(x, x))]),))),
+    "sin": lambda call, x: Call("cos", (x,)),
+    "cos": lambda call, x: Unary("-", Call("sin", (x,))),
+    "lgamma": lambda call, x: Call("polygamma", (x, ZERO)),
+    "polygamma": lambda call, x: Call("polygamma", (x, Literal(int(constant(call.argument(1)) or 0) + 1))),
+    "normal_cdf": lambda call, x: Call("normal_pdf", (x,)),
+    "normal_pdf": lambda call, x: _product(Unary("-", x), call),
+    "normal_quantile": lambda call, x: _ratio(ONE, Call("normal_pdf", (call,))),
+}
 
 
 def derivative(node: Node, variable: Node) -> Node:
     """Returns `ZERO` itself where the node does not move with the variable.
 
-    The variable is a name or a lag. Conditions are flat, and a lag is a variable of its own, so D(x) has slope one.
+    The variable is a name or a lag. Conditions and steps are flat. A lag is a variable of its own, so D(x) has
+    slope one.
     """
     if node == variable:
         return ONE
@@ -21,6 +38,15 @@ def derivative(node: Node, variable: Node) -> Node:
             return _total([(sign, derivative(part, variable)) for sign, part in parts])
         case Binary("*" | "/" | "^" as operator, left, right):
             return _binary(operator, left, right, derivative(left, variable), derivative(right, variable))
+        case Binary("%", left, right):
+            whole = Call("floor", (Binary("/", left, right),))
+            return _total([("+", derivative(left, variable)), ("-", _product(whole, derivative(right, variable)))])
+        case Call("least" | "greatest" | "coalesce" as function, (first, *others)) if first is not None:
+            rest = Call(function, tuple(others)) if len(others) > 1 else others[0]
+            assert rest is not None
+            passed = Binary(">" if function == "least" else "<", first, rest)
+            test = Call("is_missing", (first,)) if function == "coalesce" else passed
+            return derivative(Call("ifelse", (test, rest, first)), variable)
         case Call("ifelse", (test, yes, no)) if yes is not None and no is not None:
             slopes = derivative(yes, variable), derivative(no, variable)
             return ZERO if slopes == (ZERO, ZERO) else Call("ifelse", (test, *slopes))
@@ -28,12 +54,10 @@ def derivative(node: Node, variable: Node) -> Node:
             return derivative(node.first, variable)
         case Call("log"):
             return _ratio(derivative(node.first, variable), node.first)
-        case Call("exp"):
-            return _product(node, derivative(node.first, variable))
         case Call("sqrt"):
             return _ratio(derivative(node.first, variable), _product(Literal(2), node))
-        case Call("abs"):
-            return _product(Call("sign", node.arguments), derivative(node.first, variable))
+        case Call(function) if function in _SLOPES:
+            return _product(_SLOPES[function](node, node.first), derivative(node.first, variable))
     return ZERO
 
 

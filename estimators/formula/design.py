@@ -20,7 +20,7 @@ from estimators.formula.encoding import (
     variable_of,
 )
 from estimators.formula.sample import Sample, SampleSpec, WeightType, variable
-from estimators.formula.syntax import Call, Names, Node, as_names, is_lag, label
+from estimators.formula.syntax import Call, Names, Node, as_names, label
 from estimators.formula.terms import Formula, Term, grouping_terms
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline
@@ -244,7 +244,7 @@ def _rounding(sample: Sample, node: Node) -> float:
 
 def _undifferenced(node: Node) -> Node:
     """The node itself if it is no difference, nor the lag of one."""
-    if not (isinstance(node, Call) and is_lag(node)):
+    if not (isinstance(node, Call) and node.function in ("L", "D")):
         return node
     inner = _undifferenced(node.first)
     if node.function == "D":

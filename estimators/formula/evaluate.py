@@ -3,22 +3,36 @@
 Missing cells are tracked apart from NaN: a gap in the data drops its row, but the log of a negative number is an error.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.data.column import PLAIN, Column, Kind, Traits
-from estimators.data.comparison import EQUALITIES, OPERATORS, Operand, common_scale, on_common_labels
+from estimators.data.column import PLAIN, Column, Traits
+from estimators.data.comparison import EQUALITIES, OPERATORS, Operand, common_scale
 from estimators.data.groups import shared
-from estimators.data.labels import in_calendar_order
-from estimators.data.table import Table
+from estimators.data.running import running
+from estimators.data.table import Table, folded
+from estimators.data.timeline import Timeline
 from estimators.errors import EstimandError, InvalidData, blame
+from estimators.formula.column_functions import of_a_column
+from estimators.formula.functions import DATE_PARTS, OF_A_COLUMN
 from estimators.formula.ordering import Ordering, RowSpec
 from estimators.formula.parser import parse_expression
+from estimators.formula.row_functions import (
+    ELEMENTWISE,
+    banded,
+    chosen,
+    date_part,
+    either,
+    numbers_of,
+    rounding,
+    with_quoted_dates,
+)
 from estimators.formula.syntax import (
     Binary,
     Call,
@@ -29,7 +43,7 @@ from estimators.formula.syntax import (
     Node,
     Sum,
     Unary,
-    bare,
+    children,
     conjuncts,
     constant,
     is_lag,
@@ -39,13 +53,13 @@ from estimators.formula.syntax import (
 from estimators.formula.tokens import syntax_error
 from estimators.runtime.budget import check_deadline
 
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%": np.mod}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FROM_DATES = Traits(from_dates=True)
 _FLOAT32 = Traits(float32=True)
-# `sign` is not in the grammar; the derivative of abs() uses it.
-_ELEMENTWISE = {"log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign}
 _TRUTH = {"true": 1.0, "false": 0.0}
+CONSTANTS = {"pi": math.pi, "missing": math.nan}
+Cells = TypeVar("Cells", Floats, Bools)
 _ALL_ROWS = RowSpec()
 _REMEMBERED_LAGS = 16
 
@@ -83,8 +97,19 @@ class Scope:
                 )
         return column
 
+    def is_constant(self, name: str) -> bool:
+        """A column of that name wins. On new rows, it is the fit's columns that count."""
+        if name not in CONSTANTS:
+            return name.lower() in _TRUTH and name not in self.table
+        memory = self.table.statistics
+        return name not in (map(folded, memory.columns) if memory is not None and memory.fitted else self.table)
+
     def name(self, node: Name) -> Column:
-        if node.name.lower() in _TRUTH and node.name not in self.table:
+        if self.is_constant(node.name):
+            if node.name in CONSTANTS:
+                return Column(
+                    "number", np.array(CONSTANTS[node.name]), missing=np.array(True) if node.name == "missing" else None
+                )
             return Column("boolean", np.array(_TRUTH[node.name.lower()]), missing=None)
         if self.table.lagged and self.table.find(node.name) in self.table.lagged:
             self.ordering.check_groups()
@@ -99,31 +124,68 @@ class Scope:
         if node.function in ("C", "starts_with"):
             cause = f"{node.function}() stands inside an expression"
             raise syntax_error(cause, node.position, "Use it as a term of its own.")
-        if node.function == "ifelse":
-            return self._choose(node)
-        argument = self._value(node.first)
+        if node.function in OF_A_COLUMN:
+            return of_a_column(self, node)
+        match node.function:
+            case "ifelse":
+                test = self.condition(node.first)
+                yes, no = ((part, self._value(part)) for part in children(node)[1:])
+                return chosen(test, yes, no)
+            case "least" | "greatest":
+                return self._extreme(node)
+            case "coalesce":
+                return self._first_given(node)
+        return self._of_one(node, self._value(node.first))
+
+    def _of_one(self, node: Call, argument: Column) -> Column:
         match node.function:
             case "I":
                 return argument
             case "is_missing":
-                gaps = False if argument.missing is None else argument.missing
-                return Column("boolean", np.zeros(argument.values.shape) + gaps, missing=None)
+                return _is_missing(argument)
             case "L":
                 return self.shift(argument, lag_of(node))
             case "D":
-                return self.apply(np.subtract, (node.first, argument), (node.first, self.shift(argument, 1)))
-        return self.apply(_ELEMENTWISE[node.function], (node.first, argument))
+                earlier = self.shift(argument, lag_of(node, least=1))
+                return self.apply(np.subtract, (node.first, argument), (node.first, earlier))
+            case "cumsum" | "moving_mean":
+                return self._running(node, argument)
+            case "round":
+                return self.apply(rounding(node), (node.first, argument))
+            case "cut":
+                return banded(node, argument)
+        if node.function in DATE_PARTS:
+            return date_part(node, argument)
+        others = ((part, self._value(part)) for part in children(node)[1:])
+        return self.apply(ELEMENTWISE[node.function], (node.first, argument), *others)
+
+    def as_rows(self, values: Cells) -> Cells:
+        """With an entry for each row, along the last axis. `from_rows` undoes it."""
+        return np.broadcast_to(values, (*values.shape[:-1], self.table.rows))
+
+    def from_rows(self, values: Cells) -> Cells:
+        return values
+
+    def unseen_rows(self) -> Bools | None:
+        """Those that a function of a column must not see: the future of a window, all of whose past it does see."""
+        if self.table.window is None:
+            return None
+        self.table.window.reach(math.inf)
+        return self.table.window.later
+
+    def timeline(self, reach: float) -> Timeline:
+        """For what reads rows up to `reach` periods away."""
+        if self.table.window is not None:
+            self.table.window.reach(reach)
+        return self.ordering.for_lags()
 
     def shift(self, column: Column, steps: int) -> Column:
         """The column as it was `steps` periods earlier; missing where there is no such row."""
         if steps == 0 or column.values.ndim == 0:
             return column
-        if self.table.window is not None:
-            self.table.window.reach(abs(steps))
-        known = self._sources.get(steps)
+        known, timeline = self._sources.get(steps), self.timeline(abs(steps))
         if known is None:
             check_deadline()
-            timeline = self.ordering.for_lags()
             placed, source = timeline.rows, timeline.earlier(steps)
             if len(placed) < self.table.rows:
                 earlier, source = source, np.full(self.table.rows, -1)
@@ -135,7 +197,7 @@ class Scope:
         source, absent = known
         moved = column.take(source)
         np.copyto(moved.values, np.nan, where=absent)
-        missing = _either(absent, moved.missing)
+        missing = either(absent, moved.missing)
         return Column(column.kind, moved.values, column.labels, column.fault, missing, column.traits, moved.offsets)
 
     def _value(self, node: Node) -> Column:
@@ -158,7 +220,9 @@ class Scope:
             case Sum(parts):
                 total = self._value(parts[0][1])
                 for sign, part in parts[1:]:
-                    total = self.apply(_ARITHMETIC[sign], (parts[0][1], total), (part, self._value(part)))
+                    sides = [(parts[0][1], total), (part, self._value(part))]
+                    quoted = sign == "-" and "text" in (total.kind, sides[1][1].kind)
+                    total = self.apply(_ARITHMETIC[sign], *(with_quoted_dates(sides) if quoted else sides))
                 return total
             case Binary("and" | "or" as operator, left, right):
                 return _connect(operator, self.condition(left), self.condition(right))
@@ -167,7 +231,7 @@ class Scope:
             case Binary(operator, left, right) if operator in OPERATORS:
                 return self._compare(operator, left, right)
             case Binary(operator, left, right) if operator != ":":
-                sides = (left, self._value(left)), (right, self._value(right))
+                sides = [(left, self._value(left)), (right, self._value(right))]
                 return self.apply(_power if operator == "^" else _ARITHMETIC[operator], *sides)
         raise syntax_error("':' stands inside an expression", node.position, "Write '*' for a product.")
 
@@ -176,7 +240,7 @@ class Scope:
         arguments, missing, plain = [], None, True
         for node, column in operands:
             arguments.append(numbers_of(node, column))
-            missing = _either(missing, column.missing)
+            missing = either(missing, column.missing)
             plain &= column.traits is PLAIN and column.kind != "date"
         if plain:
             return Column("number", function(*arguments), missing=missing)
@@ -194,11 +258,16 @@ class Scope:
                 values = first.against(operator, value)
             self.table.remark(*first.notes)
             return Column("boolean", values, missing=first.column.missing)
-        second = Operand(label(right), self._value(right))
-        with _at(right):
+        return self._compared(operator, first, (right, self._value(right)))
+
+    def _compared(self, operator: str, first: Operand, right: tuple[Node, Column]) -> Column:
+        second = Operand(label(right[0]), right[1])
+        if second.column.values.ndim == 0 and second.column.missing is not None:
+            raise syntax_error("A comparison with missing is never true", right[0].position, "Write is_missing(x).")
+        with _at(right[0]):
             one, other = common_scale(first, second, ordered=operator not in EQUALITIES)
         values = np.where(np.isnan(one) | np.isnan(other), np.nan, OPERATORS[operator](one, other))
-        return Column("boolean", values, missing=_either(first.column.missing, second.column.missing))
+        return Column("boolean", values, missing=either(first.column.missing, second.column.missing))
 
     def _among(self, left: Node, items: Sequence[Node]) -> Column:
         subject = Operand(label(left), self._value(left))
@@ -212,34 +281,48 @@ class Scope:
                 found = _connect("or", found, self._compare("==", left, item))
         return found
 
-    def _choose(self, node: Call) -> Column:
-        test = self.condition(node.first)
-        yes, no = ((part, self._value(part)) for part in node.arguments[1:] if part is not None)
-        labels = None
-        if yes[1].kind == no[1].kind == "text":
-            labels, first, second = on_common_labels(yes[1], no[1])
-        else:
-            first, second = (side.local if side.kind == "date" else numbers_of(part, side) for part, side in (yes, no))
-        values = np.where(test.values == 1, first, np.where(test.values == 0, second, np.nan))
-        missing = test.missing
-        for truth, (_, branch) in ((1, yes), (0, no)):
-            if branch.missing is not None:
-                missing = _either(missing, branch.missing & (test.values == truth))
-        kind = yes[1].kind if yes[1].kind == no[1].kind else "number"
-        if yes[1].offsets is not None and no[1].offsets is not None:
-            chosen = Column.zoned(values, np.where(test.values == 1, yes[1].offsets, no[1].offsets))
-            return Column(kind, chosen.values, missing=missing, traits=chosen.traits, offsets=chosen.offsets)
-        traits = _chosen_traits(kind, yes[1], no[1])
-        return in_calendar_order(Column(kind, values, labels, missing=missing, traits=traits))
+    def _extreme(self, node: Call) -> Column:
+        """`least` or `greatest`. Of dates it is a date."""
+        operands = with_quoted_dates([(part, self._value(part)) for part in children(node)])
+        best, least = operands[0], node.function == "least"
+        for other in operands[1:]:
+            if Operand("", best[1]).timed or Operand("", other[1]).timed:
+                test = self._compared("<=" if least else ">=", Operand(label(best[0]), best[1]), other)
+                best = node, chosen(test, best, other)
+            else:
+                best = node, self.apply(np.minimum if least else np.maximum, best, other)
+        return best[1]
+
+    def _first_given(self, node: Call) -> Column:
+        """`coalesce`."""
+        first, *others = ((part, self._value(part)) for part in children(node))
+        for other in others:
+            first = first[0], chosen(_is_missing(first[1]), other, first)
+        return first[1]
+
+    def _running(self, node: Call, column: Column) -> Column:
+        """`cumsum` or `moving_mean`."""
+        width = None if node.function == "cumsum" else lag_of(node, least=1)
+        timeline = self.timeline(math.inf if width is None else width - 1)
+        values = self.as_rows(numbers_of(node.first, column))
+        gaps = None if column.missing is None else self.as_rows(column.missing)
+        values, missing = running(values, gaps, timeline, width)
+        return Column("number", self.from_rows(values), missing=self.from_rows(missing) if missing.any() else None)
 
 
-def lag_of(node: Call) -> int:
+def lag_of(node: Call, least: float = -math.inf) -> int:
     steps = 1 if node.argument(1) is None else constant(node.argument(1))
-    if not isinstance(steps, int):
-        raise syntax_error(
-            "The lag is not one whole number", node.position, "Write L(x, 2), or L(x, 0:2) as a term of its own."
-        )
+    if node.function == "L" and not isinstance(steps, int):
+        mend = "Write L(x, 2), or L(x, 0:2) as a term of its own."
+        raise syntax_error("The lag is not one whole number", node.position, mend)
+    if not (isinstance(steps, int) and steps >= least):
+        raise syntax_error("The periods are not a whole number from 1", node.position, f"Write {node.function}(x, 3).")
     return steps
+
+
+def _is_missing(column: Column) -> Column:
+    gaps = False if column.missing is None else column.missing
+    return Column("boolean", np.zeros(column.values.shape) + gaps, missing=None)
 
 
 def reads_other_rows(node: Node, table: Table) -> bool:
@@ -251,12 +334,12 @@ def reads_other_rows(node: Node, table: Table) -> bool:
 
 def _chosen_without_lags(table: Table, where: str | None) -> Bools:
     """The rows that pass those conditions of `where` that need no order in time."""
-    chosen, scope = np.ones(table.rows, dtype=bool), Scope(table)
+    kept, scope = np.ones(table.rows, dtype=bool), Scope(table)
     with blame("where"):
         for part in [] if where is None else conjuncts(parse_expression(where)):
             if not reads_other_rows(part, table):
-                chosen &= shared(np.atleast_1d(scope.condition(part).values == 1))
-    return chosen
+                kept &= shared(np.atleast_1d(scope.condition(part).values == 1))
+    return kept
 
 
 @contextmanager
@@ -296,31 +379,6 @@ def _computed_traits(function: Callable[..., Any], columns: Sequence[Column]) ->
     return _FLOAT32 if rescaled and varying[0].traits.float32 and varying[0].single_precision else PLAIN
 
 
-def _chosen_traits(kind: Kind, yes: Column, no: Column) -> Traits:
-    """The traits of `ifelse`. A constant takes on those of the other branch."""
-    sides = [side for side in (yes, no) if side.values.ndim]
-    if kind == "number" and any(side.kind == "date" or side.traits.from_dates for side in sides):
-        return _FROM_DATES
-    if kind == "text":
-        return Traits(case=sides[0].traits.case if sides else "exact")
-    if kind == "date":
-        return yes.traits if yes.traits == no.traits else PLAIN
-    merged = next((side.traits.merged for side in sides if side.traits.merged), None)
-    return Traits(merged=merged, float32=bool(sides) and all(side.traits.float32 for side in sides))
-
-
-def numbers_of(node: Node, column: Column) -> Floats:
-    if column.labels is None:
-        return column.values
-    if isinstance(bare(node), Literal):
-        raise syntax_error(
-            f"The text {label(node)} stands where a number belongs",
-            node.position,
-            "Put a column name in `backticks`, and write a number without quotes.",
-        )
-    return column.numbers(label(node))
-
-
 def _power(base: Floats, exponent: Floats) -> Floats:
     if exponent.ndim == 0 and exponent != 0 and not np.isnan(exponent):
         return base ** float(exponent)
@@ -328,16 +386,10 @@ def _power(base: Floats, exponent: Floats) -> Floats:
     return np.where(np.isnan(base) | np.isnan(exponent), np.nan, base**exponent)
 
 
-def _either(first: Bools | None, second: Bools | None) -> Bools | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first | second
-
-
 def _connect(operator: str, left: Column, right: Column) -> Column:
     """Three-valued logic, as in R and SQL: false and missing is false, true or missing is true."""
     decisive = float(operator == "or")
     decided = (left.values == decisive) | (right.values == decisive)
-    missing = _either(left.missing, right.missing)
+    missing = either(left.missing, right.missing)
     values = np.where(decided, decisive, np.minimum(left.values, right.values))
     return Column("boolean", values, missing=None if missing is None else missing & ~decided)

@@ -2,39 +2,53 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from estimators.data.dialects import function_advice
 from estimators.errors import InvalidFormula, LimitExceeded
-from estimators.formula.syntax import COMPARISONS, Binary, Call, Group, Items, Literal, Name, Node, Sum, Unary
+from estimators.formula.functions import BY, FUNCTIONS, Signature
+from estimators.formula.syntax import (
+    BY_SIGN,
+    COMPARISONS,
+    SLOPES,
+    Binary,
+    Call,
+    Group,
+    Items,
+    Literal,
+    Name,
+    Node,
+    Sum,
+    Unary,
+)
 from estimators.formula.tokens import NameFinder, Token, syntax_error, tokenize
 from estimators.runtime.budget import current_budget
 
-
-class Signature(NamedTuple):
-    parameters: tuple[str, ...]
-    required: int
-
-
-FUNCTIONS: Mapping[str, Signature] = {
-    **dict.fromkeys(("I", "log", "ln", "exp", "sqrt", "abs", "is_missing"), Signature(("x",), 1)),
-    "ifelse": Signature(("test", "yes", "no"), 3),
-    "L": Signature(("x", "lag"), 1),
-    "D": Signature(("x",), 1),
-    "C": Signature(("x", "ref"), 1),
-    "factor": Signature(("x", "ref"), 1),
-    "starts_with": Signature(("text",), 1),
-}
 MAX_CHARACTERS = 100_000
 
 # R's precedence. `not` binds at 3 and a sign at 8.
-_BINDING = {"or": 1, "and": 2, "in": 4, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, ":": 7, "^": 9}
-_SYNONYMS = {"&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
+_BINDING = {
+    "or": 1,
+    "and": 2,
+    "in": 4,
+    **dict.fromkeys(COMPARISONS, 4),
+    "+": 5,
+    "-": 5,
+    "*": 6,
+    "/": 6,
+    "%": 6,
+    ":": 7,
+    "^": 9,
+}
+_SYNONYMS = {"&": "and", "&&": "and", "|": "or", "||": "or", "!": "not", "%%": "%"}
 _MENDS = {
     "=": "Write '==' to compare.",
     "~": "Write '!=' for 'not equal'. A formula has one '~', and a second before its instruments.",
     ")": "Remove it, or open it with '('.",
-    "[": "A list in brackets follows 'in', as in: year in [1980, 1990].",
+    "[": "A list in brackets follows 'in', as in: year in [1980, 1990]. Slopes, as in state[year], go after '|'.",
+}
+_OF_A_ROW = {
+    "min": "Write least(a, b) for the smaller in each row, or min(x, by=group).",
+    "max": "Write greatest(a, b) for the larger in each row, or max(x, by=group).",
 }
 
 
@@ -59,6 +73,7 @@ class Parser:
         self._index = 0
         self._depth = 0
         self._bar_separates = formula
+        self._slopes = False
 
     @property
     def token(self) -> Token:
@@ -77,6 +92,13 @@ class Parser:
     def finish(self) -> None:
         if self.token.kind != "end":
             raise self._unexpected("Join the parts with an operator, or put a name with spaces in `backticks`.")
+
+    def effects(self) -> Node:
+        """An expression in which a name may have slopes: `state[year]`."""
+        self._slopes = True
+        node = self.expression()
+        self._slopes = False
+        return node
 
     def expression(self, floor: int = 0) -> Node:
         """The longest expression whose operators bind more tightly than `floor`."""
@@ -141,16 +163,18 @@ class Parser:
         if kind == "text":
             return Literal(text[1:-1].replace(text[0] * 2, text[0]), text, position=position)
         if kind == "name":
-            return self._call(text, position) if self.accept("(") else Name(text, position=position)
+            node = self._call(text, position) if self.accept("(") else Name(text, position=position)
+            sloped = self._slopes and self._symbol == "["
+            return Binary(SLOPES, node, self._items(), position=position) if sloped else node
         if text == "(":
             inner = self._bracketed()
             self.expect(")", f"Close the '(' at position {position}.")
             return Group(inner, position=position)
         return Unary(symbol, self.expression(3 if symbol == "not" else 8), position=position, typed=text)
 
-    def _items(self) -> Items:
+    def _items(self, mend: str = "Write a list in brackets, as in: year in [1980, 1990].") -> Items:
         position = self.token.position
-        self.expect("[", "Write a list in brackets, as in: year in [1980, 1990].")
+        self.expect("[", mend)
         items = [self.expression()]
         while self.accept(","):
             items.append(self.expression())
@@ -160,8 +184,8 @@ class Parser:
     def _call(self, function: str, position: int) -> Call:
         if function not in self._functions:
             raise self._unknown_function(function, position)
-        parameters, required = self._functions[function]
-        usage = f"Write {function}({', '.join(parameters)})."
+        parameters, required, variadic = self._functions[function]
+        usage = _usage(function, self._functions[function])
         bound: dict[int, Node] = {}
         while not self.accept(")"):
             if bound:
@@ -172,15 +196,25 @@ class Parser:
                     raise syntax_error(f"{function}() has no argument '{token.text}'", token.position, usage)
                 slot = parameters.index(token.text)
                 self._index += 2
-            if slot >= len(parameters) or slot in bound:
+            elif parameters[slot : slot + 1] == (BY,):
+                raise syntax_error(
+                    f"{function}() has too many arguments", token.position, _OF_A_ROW.get(function, usage)
+                )
+            if (slot >= len(parameters) and not variadic) or slot in bound:
                 raise syntax_error(f"{function}() has too many arguments", token.position, usage)
-            bound[slot] = self._bracketed()
+            bound[slot] = self._argument(parameters[min(slot, len(parameters) - 1)])
         if any(slot not in bound for slot in range(required)):
             raise syntax_error(f"{function}() lacks an argument", position, usage)
         arguments = tuple(bound.get(slot) for slot in range(max(bound, default=-1) + 1))
         if function == "ln":
             return Call("log", arguments, position=position, typed=function)
         return Call("C" if function == "factor" else function, arguments, position=position)
+
+    def _argument(self, parameter: str) -> Node:
+        if parameter == "breaks":
+            return self._items("Write the breaks as a list, as in: cut(age, [18, 30, 65]).")
+        node = self._bracketed()
+        return Unary(BY_SIGN, node, position=node.position) if parameter == BY else node
 
     def _unknown_function(self, function: str, position: int) -> InvalidFormula:
         mend = function_advice(function, self._functions)
@@ -193,6 +227,11 @@ class Parser:
         if kind == "end":
             return syntax_error("The text ends too early", position, mend)
         return syntax_error(f"Unexpected '{text[:80]}'", position, _MENDS.get(self._symbol, mend))
+
+
+def _usage(function: str, signature: Signature) -> str:
+    parameters = [f"{BY}=group" if name == BY else name for name in signature.parameters]
+    return f"Write {function}({', '.join([*parameters, '...'] if signature.variadic else parameters)})."
 
 
 def parse_expression(text: str, functions: Mapping[str, Signature] = FUNCTIONS) -> Node:

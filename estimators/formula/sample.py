@@ -22,6 +22,7 @@ from estimators.errors import (
     listing,
 )
 from estimators.formula.evaluate import Scope, reads_other_rows
+from estimators.formula.functions import column_calls, is_of_a_column
 from estimators.formula.ordering import RowSpec
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Name, Node, is_lag, label, names_in, walk
@@ -126,10 +127,7 @@ class Sample:
     def whole(self, node: Node) -> Column:
         """An expression in every row of the table."""
         if node not in self._columns:
-            column = self.scope.evaluate(node)
-            if column.values.ndim == 0:
-                column = column.holding(np.full(self.table.rows, column.values), missing=None)
-            self._columns[node] = column
+            self._columns[node] = self.scope.evaluate(node).filling(self.table.rows)
         return self._columns[node]
 
     def column(self, node: Node) -> Column:
@@ -298,13 +296,15 @@ class Sample:
 def not_finite(table: Table, node: Node, position: int, row: int, otherwise: str) -> InvalidData:
     """For the row at `position` in the table, which messages number `row`. `otherwise` is a second mend."""
     columns = [column for column in names_in(node) if column in table]
-    lagged = any(map(is_lag, walk(node)))
+    lagged = any(is_lag(part) or is_of_a_column(part) for part in walk(node))
     cells = [] if lagged or table.batch else [(column, table[column]) for column in columns]
     facts = ", ".join(
         f"{column} is {level_text(cell.level(cell.values[position]))}"
         for column, cell in cells
         if not np.isnan(cell.values[position])
     )
+    if column_calls(node):
+        otherwise = "or set such values to missing with ifelse(): a function of a column sees every row, before where"
     return InvalidData(
         f"'{label(node)}' is not finite in row {row}{', where ' + facts if facts else ''}. "
         f"Correct {listing(columns) or 'it'}, {otherwise}.",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TypeAlias
 
+from estimators.formula.tokens import syntax_error
+
 
 @dataclass(frozen=True, slots=True)
 class _Located:
@@ -57,7 +59,7 @@ class Sum(_Located):
 
 @dataclass(frozen=True, slots=True)
 class Items(_Located):
-    """The list after `in`."""
+    """A list in brackets."""
 
     items: tuple["Node", ...]
 
@@ -84,6 +86,8 @@ Node: TypeAlias = Literal | Name | Group | Unary | Binary | Sum | Items | Call
 Names: TypeAlias = str | Sequence[str]
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# The operators of `by=firm`, and of `state[year]`.
+BY_SIGN, SLOPES = "by=", ""
 
 
 def as_names(names: Names) -> tuple[str, ...]:
@@ -137,8 +141,8 @@ def names_in(node: Node) -> list[str]:
 
 
 def is_lag(node: Node) -> bool:
-    """Whether it is a lag or a difference, and so reads other rows."""
-    return isinstance(node, Call) and node.function in ("L", "D")
+    """Whether it reads other periods."""
+    return isinstance(node, Call) and node.function in ("L", "D", "cumsum", "moving_mean")
 
 
 def bare(node: Node) -> Node:
@@ -187,6 +191,8 @@ def label(node: Node) -> str:
             return "".join(sign + label(part) for sign, part in parts).removeprefix("+")
         case Items(items):
             return f"[{','.join(map(label, items))}]"
+        case Call("count", (None, by)) if by is not None:
+            return f"count({label(by)})"
         case Call(function, arguments):
             return f"{node.typed or function}({','.join('' if item is None else label(item) for item in arguments)})"
 
@@ -195,3 +201,17 @@ def label(node: Node) -> str:
 def squeezed(name: str) -> str:
     """A term's name as it is matched: `L(y, 1)` is `L(y,1)`."""
     return re.sub(r"[\s`]", "", name)
+
+
+def combined_parts(node: Node) -> tuple[Node, ...]:
+    """The columns that a group combines: `firm^year`."""
+    match bare(node):
+        case Binary("^" | ":", left, right):
+            return combined_parts(left) + combined_parts(right)
+        case Call("C") as call:
+            return (call.first,)
+        case Name() | Call() as column:
+            return (column,)
+    raise syntax_error(
+        f"'{label(node)}' is not a group", node.position, "Name a column, or combine columns as in firm^year."
+    )

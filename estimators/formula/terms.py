@@ -21,6 +21,7 @@ from estimators.formula.syntax import (
     Sum,
     Unary,
     bare,
+    combined_parts,
     constant,
     label,
     names_in,
@@ -161,22 +162,9 @@ def grouping_terms(node: Node) -> tuple[Term, ...]:
         if sign == "-":
             raise syntax_error("A group is subtracted", part.position, "List groups with '+'.")
         if constant(part) != 0:
-            columns = tuple(dict.fromkeys(_combined(part)))
+            columns = tuple(dict.fromkeys(combined_parts(part)))
             groups.setdefault(frozenset(columns), columns)
     return tuple(groups.values())
-
-
-def _combined(node: Node) -> Term:
-    match bare(node):
-        case Binary("^" | ":", left, right):
-            return _combined(left) + _combined(right)
-        case Call("C") as call:
-            return (call.first,)
-        case Name() | Call() as column:
-            return (column,)
-    raise syntax_error(
-        f"'{label(node)}' is not a group", node.position, "Name a column, or combine columns as in firm^year."
-    )
 
 
 def _signed_parts(node: Node) -> list[tuple[str, Node]]:

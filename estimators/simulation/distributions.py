@@ -7,7 +7,8 @@ from typing import Any
 
 from numpy.random import Generator
 
-from estimators.formula.parser import Signature, parse_expression
+from estimators.formula.functions import Signature
+from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Call, Literal, Node
 from estimators.simulation.normal import standard_normal
 

@@ -11,8 +11,10 @@ from numpy.random import Generator
 from estimators.arrays import Bools, Floats
 from estimators.data.column import Column
 from estimators.data.groups import Groups
+from estimators.data.timeline import Timeline
 from estimators.errors import InvalidData, blame
-from estimators.formula.evaluate import Scope, lag_of, numbers_of
+from estimators.formula.evaluate import Scope, lag_of
+from estimators.formula.row_functions import numbers_of
 from estimators.formula.syntax import Call, Name, Node, is_lag, names_in
 from estimators.formula.tokens import syntax_error
 from estimators.lazy import lazy
@@ -108,13 +110,19 @@ class _Planting(DrawingScope):
         )
 
     def call(self, node: Call) -> Column:
-        if not is_lag(node):
-            return super().call(node)
-        if self._level is not None:
+        if is_lag(node) and self._level is not None:
             raise syntax_error("A lag stands inside per_entity() or per_period()", node.position, "Put it outside.")
+        if node.function not in ("L", "D"):
+            return super().call(node)
         column = self.evaluate(node.first)
         earlier = self._lagged(column, lag_of(node), from_zero=not self._reads_table(node.first))
         return earlier if node.function == "L" else self.apply(np.subtract, (node.first, column), (node.first, earlier))
+
+    def timeline(self, reach: float) -> Timeline:
+        if self._layout.rows is None or self._layout.entities is not None:
+            # This refuses rows whose order is not time.
+            Scope(self._data.table, self._data.spec).ordering.for_lags()
+        return self._timeline
 
     def shared(self, node: Call) -> Column:
         groups = self._layout.entities if node.function == "per_entity" else self._periods_as_groups
@@ -163,11 +171,8 @@ class _Planting(DrawingScope):
         """A variable of the process alone is zero where it has no past, and the table's are missing there."""
         if steps == 0 or column.values.ndim == 0:
             return column
-        if self._layout.rows is None or self._layout.entities is not None:
-            # This refuses rows whose order is not time.
-            Scope(self._data.table, self._data.spec).ordering.for_lags()
         with blame("time"):
-            source = self._timeline.earlier(steps)
+            source = self.timeline(steps).earlier(steps)
         moved, absent = column.take(source), source < 0
         if from_zero and column.labels is None:
             return Column(

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from estimators.errors import InvalidFormula, InvalidRequest, UnknownColumn, blame, suggestion
-from estimators.formula.evaluate import lag_of
-from estimators.formula.parser import FUNCTIONS, Parser, Signature
+from estimators.formula.evaluate import CONSTANTS, lag_of
+from estimators.formula.functions import FUNCTIONS, Signature
+from estimators.formula.parser import Parser
 from estimators.formula.syntax import Call, Name, Node, children, names_in
 from estimators.formula.tokens import syntax_error
 from estimators.simulation.distributions import DISTRIBUTIONS
@@ -107,7 +108,9 @@ def _parse_line(text: str, field: str) -> Line:
 
 def _places_used(node: Node, places: dict[str, int], own: int, lagged: bool = False) -> Iterator[int]:
     """The lines that an expression on line `own` refers to."""
-    if isinstance(node, Name) and (node.name in places or node.name.lower() not in ("true", "false")):
+    if isinstance(node, Name) and (
+        node.name in places or not (node.name in CONSTANTS or node.name.lower() in ("true", "false"))
+    ):
         if node.name not in places:
             message = f"The process has no variable '{node.name}'. {suggestion(node.name, places)}"
             raise UnknownColumn(message, column=node.name, position=node.position)

@@ -110,7 +110,7 @@ class _Program:
             case Call("L"):
                 return self._lagged(node.first, min(lag + lag_of(node), 2**60))
             case Call("D"):
-                return self.emit(_SUBTRACT, inner(node.first), self._lagged(node.first, lag + 1))
+                return self.emit(_SUBTRACT, inner(node.first), self._lagged(node.first, lag + lag_of(node, least=1)))
             case Call(function, arguments) if function in _FUNCTIONS:
                 return self.emit(_FUNCTIONS[function], *(inner(part) for part in arguments if part is not None))
             case Call(function) if function in DISTRIBUTIONS and lag == 0:

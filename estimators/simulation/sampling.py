@@ -8,12 +8,15 @@ from functools import reduce
 import numpy as np
 from numpy.random import Generator
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Bools, Floats, Ints
 from estimators.data.column import Column
+from estimators.data.groups import Groups
 from estimators.data.subtables import stack, subtable
 from estimators.data.table import Table
+from estimators.data.timeline import Timeline
 from estimators.errors import InvalidData, blame
-from estimators.formula.evaluate import Scope, numbers_of
+from estimators.formula.evaluate import Cells, Scope
+from estimators.formula.row_functions import numbers_of
 from estimators.formula.syntax import Call, Name, label
 from estimators.formula.tokens import syntax_error
 from estimators.runtime.budget import check_deadline
@@ -86,7 +89,7 @@ def draw_samples(process: Process, size: int, count: int, generator: Generator) 
     given = {"time": np.arange(1.0, periods + 1) - process.burn_in}
     if process.periods is not None:
         given["entity"] = np.arange(1.0, entities + 1)[:, None]
-    scope = DrawingScope(generator, (count, entities, periods), process.periods is not None)
+    scope = DrawingScope(generator, (count, entities, periods), process.periods is not None, process.burn_in)
     scope.columns = {name: plain_numbers(values) for name, values in (given | {"n": np.array(float(rows))}).items()}
     for stage in process.stages:
         check_deadline()
@@ -101,9 +104,15 @@ def draw_samples(process: Process, size: int, count: int, generator: Generator) 
 
     def observed(column: Column) -> Column:
         batch = (count,) if column.values.ndim == 3 else ()
-        values = np.broadcast_to(column.values, (*batch, entities, periods))[..., process.burn_in :]
+
+        def in_sample(cells: Cells) -> Cells:
+            kept = np.broadcast_to(cells, (*batch, entities, periods))[..., process.burn_in :]
+            return np.ascontiguousarray(kept).reshape(*batch, rows)
+
+        missing = None if column.missing is None else in_sample(column.missing)
         kind = "number" if column.kind == "boolean" else column.kind
-        return Column(kind, np.ascontiguousarray(values).reshape(*batch, rows), column.labels, missing=None)
+        missing = missing if missing is not None and missing.any() else None
+        return Column(kind, in_sample(column.values), column.labels, missing=missing, traits=column.traits)
 
     fields = {line.name: line.field for line in process.lines}
     return Samples({name: observed(scope.columns[name]) for name in (*given, *fields)}, fields, count, rows)
@@ -112,13 +121,14 @@ def draw_samples(process: Process, size: int, count: int, generator: Generator) 
 class DrawingScope(Scope):
     """Values broadcast to `shape`: samples, entities, periods. Only those that are random have all three axes."""
 
-    def __init__(self, generator: Generator, shape: tuple[int, ...], panel: bool) -> None:
+    def __init__(self, generator: Generator, shape: tuple[int, ...], panel: bool, burn_in: int = 0) -> None:
         super().__init__(Table.of({}))
         self.columns: dict[str, Column] = {}
         self.shape = shape
         self.generator = generator
         self._periods = shape[-1]
         self._panel = panel
+        self._burn_in = burn_in
 
     def name(self, node: Name) -> Column:
         return self.columns.get(node.name) or super().name(node)
@@ -129,6 +139,22 @@ class DrawingScope(Scope):
         if node.function == "shuffle":
             return self.shuffled(node)
         return self.shared(node) if node.function in SHARED_AXES else super().call(node)
+
+    def as_rows(self, values: Cells) -> Cells:
+        batch = self.shape[:1] if values.ndim == len(self.shape) else ()
+        return np.broadcast_to(values, (*batch, *self.shape[1:])).reshape(*batch, -1)
+
+    def from_rows(self, values: Cells) -> Cells:
+        return values.reshape(*values.shape[:-1], *self.shape[1:])
+
+    def unseen_rows(self) -> Bools | None:
+        """The burn-in is no part of a sample."""
+        return self.as_rows(np.arange(self.shape[-1]) < self._burn_in) if self._burn_in else None
+
+    def timeline(self, reach: float) -> Timeline:
+        rows = np.arange(math.prod(self.shape[1:]))
+        entities, periods = np.divmod(rows, self.shape[-1])
+        return Timeline(rows, periods, Groups("entity", entities, self.shape[1], int), None, int)
 
     def shuffled(self, node: Call) -> Column:
         raise syntax_error("shuffle() is for a study of your own table", node.position, "Send it in data.")
@@ -143,7 +169,10 @@ class DrawingScope(Scope):
         moved = np.zeros(values.shape)
         if steps < periods:
             moved[..., steps:] = values[..., :-steps]
-        return Column(column.kind, moved, missing=None)
+        if column.missing is None:
+            return Column(column.kind, moved, missing=None)
+        gaps = self.shift(plain_numbers(column.missing.astype(np.float64)), steps).values
+        return Column(column.kind, moved, missing=gaps > 0)
 
     def shared(self, node: Call) -> Column:
         if not self._panel:

@@ -11,37 +11,26 @@ from estimators.data.calendar import Frequency
 from estimators.data.column import Column
 from estimators.data.table import Data, as_table
 from estimators.errors import InvalidFormula, Unbatchable, blame
+from estimators.formula.column_functions import is_summary_of_all, summary_of
 from estimators.formula.evaluate import Scope
+from estimators.formula.functions import FUNCTIONS, Signature
 from estimators.formula.ordering import RowSpec
-from estimators.formula.parser import FUNCTIONS, Signature, parse_expression
-from estimators.formula.syntax import Call, Name, constant, label
-from estimators.formula.tokens import syntax_error
+from estimators.formula.parser import parse_expression
+from estimators.formula.syntax import Call, Name, label
 
 
 def _covariance(x: Floats, y: Floats) -> Floats:
     return np.vecdot(x - x.mean(axis=-1, keepdims=True), y - y.mean(axis=-1, keepdims=True)) / (x.shape[-1] - 1)
 
 
-_OF_ONE: Mapping[str, Callable[..., Floats]] = {
-    "sum": lambda x: x.sum(axis=-1),
-    "mean": lambda x: x.mean(axis=-1),
-    "median": lambda x: np.median(x, axis=-1),
-    "var": lambda x: _covariance(x, x),
-    "sd": lambda x: np.sqrt(_covariance(x, x)),
-    "min": lambda x: x.min(axis=-1),
-    "max": lambda x: x.max(axis=-1),
-}
 _OF_TWO: Mapping[str, Callable[..., Floats]] = {
     "cov": _covariance,
     "cor": lambda x, y: _covariance(x, y) / np.sqrt(_covariance(x, x) * _covariance(y, y)),
 }
 _FUNCTIONS = {
     **FUNCTIONS,
-    **dict.fromkeys(_OF_ONE, Signature(("x",), 1)),
     **dict.fromkeys(_OF_TWO, Signature(("x", "y"), 2)),
-    "quantile": Signature(("x", "p"), 2),
 }
-_REDUCERS = {**_OF_ONE, **_OF_TWO}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +62,9 @@ class _Reducing(Scope):
         return super().name(node)
 
     def call(self, node: Call) -> Column:
-        if node.function == "quantile":
-            share = constant(node.argument(1))
-            if not (isinstance(share, int | float) and 0 <= share <= 1):
-                raise syntax_error("p is not a number from 0 to 1", node.position, "Write quantile(x, 0.9).")
-            return self._reduce(Call("quantile", node.arguments[:1]), lambda x: np.quantile(x, share, axis=-1))
-        return self._reduce(node, _REDUCERS[node.function]) if node.function in _REDUCERS else super().call(node)
+        if node.function in _OF_TWO:
+            return self._reduce(node, _OF_TWO[node.function])
+        return summary_of(self, node) if is_summary_of_all(node) else super().call(node)
 
     def shift(self, column: Column, steps: int) -> Column:
         return column if column.values.shape[-1:] == (1,) and self.table.rows > 1 else super().shift(column, steps)

@@ -9,7 +9,7 @@ from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidFormula, InvalidRequest, blame, listing
 from estimators.formula.definitions import definitions_in
 from estimators.formula.encoding import INTERCEPT
-from estimators.formula.evaluate import lag_of
+from estimators.formula.evaluate import CONSTANTS, lag_of
 from estimators.formula.parser import parse_expression
 from estimators.formula.syntax import Call, Name, Names, Node, as_names, children, label, names_in
 from estimators.formula.terms import Formula, Term, expand, model_formula, parse_formula
@@ -182,12 +182,14 @@ def _reads(nodes: Iterable[Node], table: Table | None, lags: frozenset[int] = fr
     found: set[Dated] = set()
     for node in nodes:
         match node:
+            case Name(name) if name in CONSTANTS and table is not None and name not in table:
+                pass
             case Name(name):
                 found.update(((table and table.find(name)) or name, lag) for lag in lags)
             case Call("L"):
                 found |= _reads([node.first], table, frozenset(lag + lag_of(node) for lag in lags))
             case Call("D"):
-                found |= _reads([node.first], table, lags.union(lag + 1 for lag in lags))
+                found |= _reads([node.first], table, lags.union(lag + lag_of(node) for lag in lags))
             case Call("C"):
                 found |= _reads([node.first], table, lags)
             case _:

@@ -102,7 +102,7 @@ def _read(design: Design, position: int, parts: tuple[Part, ...], spelling: Call
     nodes, differences = [_moved(spelling(factor.node), 0) for factor, _ in parts], 0
     while len(nodes) == 1 and isinstance(nodes[0], Call) and nodes[0].function in ("D", "I") and parts[0][1] is None:
         function, inner = nodes[0].function, nodes[0].first
-        if function == "I" and not isinstance(inner, Name | Call):
+        if (function == "I" and not isinstance(inner, Name | Call)) or (function == "D" and lag_of(nodes[0]) != 1):
             break
         nodes, differences = [inner], differences + (function == "D")
     lag = min((lag for node in nodes for lag in _lags_in(node)), default=0)
@@ -146,6 +146,8 @@ def _shape(design: Design, node: Node) -> Hashable:
             return _shape(design, inner)
         case Name(name):
             return design.sample.table.find(name) or name
+        case Call("D", (inner, Literal(1))) if inner is not None:
+            return "D", _shape(design, inner)
         case Call(head) | Unary(head) | Binary(head):
             return head, *(_shape(design, child) for child in children(node))
         case Sum(parts):

@@ -1,5 +1,6 @@
 """Hypotheses written over the names of estimates: linear, joint, or nonlinear by the delta method."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from estimators.data.table import Table
 from estimators.errors import InvalidFormula, UnknownColumn, blame
 from estimators.formula.derivative import derivative
 from estimators.formula.evaluate import Scope
+from estimators.formula.functions import SMOOTH
 from estimators.formula.parser import Parser
 from estimators.formula.syntax import (
     COMPARISONS,
@@ -30,6 +32,7 @@ from estimators.formula.syntax import (
     label,
     names_in,
     walk,
+    with_children,
 )
 from estimators.formula.terms import expand
 from estimators.formula.tokens import NameFinder, syntax_error
@@ -154,12 +157,17 @@ def _members(side: Node, estimates: Estimates, families: Mapping[str, Sequence[s
 
 
 def _restriction(left: Node, right: Node, names: Sequence[str]) -> Node:
-    node = Sum((("+", left), ("-", right)))
+    def resolved(part: Node) -> Node:
+        return Literal(math.pi, "pi") if part == Name("pi") and "pi" not in names else with_children(part, resolved)
+
+    node = resolved(Sum((("+", left), ("-", right))))
     for part in walk(node):
         match part:
             case Name(name) if name not in names:
                 raise _unknown_term(name, part.position, names)
-            case Call("L" | "D" | "C" | "I" | "is_missing") | Binary(":"):
+            case Call(function) if function not in (*SMOOTH, "ifelse"):
+                raise _unknown_term(label(part), part.position, names)
+            case Binary(":"):
                 raise _unknown_term(label(part), part.position, names)
             case Binary(operator) if operator in COMPARISONS:
                 mend = "Write '=', and set alternative to 'less' or 'greater' for a one-sided test."

@@ -147,6 +147,10 @@ class PairsDraws:
         except EstimandError as error:
             if ends_the_call(error) or isinstance(error, LimitExceeded):
                 raise
+            if isinstance(error, InvalidRequest):
+                raise InvalidRequest(
+                    f"The pairs bootstrap cannot refit this. {error.message}", field="bootstrap"
+                ) from None
             found, cause = np.full(len(wanted), np.nan), f" {error.message}"
         if not _agree(found, wanted):
             raise InvalidRequest(

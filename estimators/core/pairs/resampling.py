@@ -11,6 +11,7 @@ from numpy.random import Generator
 from estimators.arrays import Floats, Ints
 from estimators.data.column import Column
 from estimators.data.groups import Groups
+from estimators.data.statistics import Remembered
 from estimators.data.subtables import stack, subtable
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, Unbatchable
@@ -31,6 +32,9 @@ class Resampling:
     def __init__(self, table: Table, options: Mapping[str, Any], sample: Sample) -> None:
         self._table = table
         self._rows = sample.rows
+        # As in predict: a sum by group would otherwise double when its group is drawn twice.
+        self._statistics = (sample.table.statistics or Remembered()).known
+        self._columns = sample.table.names
         self._repeats: Floats | None = None
         self._units: Groups | None = None
         self._entities: Ints | None = None
@@ -77,6 +81,7 @@ class Resampling:
             raise Unbatchable
         table = subtable(self._table, rows[0]) if len(rows) == 1 else stack(self._table, np.stack(rows))
         table.numbers_suffice = True
+        table.statistics = Remembered(self._statistics, fitted=True, columns=self._columns)
         columns = {name: _column([own[field] for own in added]) for field, name in self.fields.items()}
         if self._table.window is not None:
             table.require_single()

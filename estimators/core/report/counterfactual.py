@@ -14,16 +14,20 @@ from estimators.data.groups import Groups
 from estimators.data.matching import level_places, unseen_level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, listing, suggestion
-from estimators.formula.derivative import ZERO, derivative
+from estimators.formula.column_functions import statistics_by_row
+from estimators.formula.derivative import ONE, ZERO, derivative
 from estimators.formula.encoding import Encoding, Factor, Part
 from estimators.formula.evaluate import Scope
+from estimators.formula.functions import STEPS, SUMMARIES, is_of_a_column
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import (
     COMPARISONS,
     Binary,
     Call,
+    Group,
     Name,
     Node,
+    Sum,
     Unary,
     is_lag,
     label,
@@ -104,7 +108,8 @@ class Variables(Mapping[str, Variable]):
 
     A lag or a difference is a variable of its own. So is a comparison, when it is the only way in which a quantity
     enters and that quantity is not among those `moved` (None for all): the quantity has no derivative to report.
-    On new rows, the variables keep what was `fitted`.
+    On new rows, the variables keep what was `fitted`. Functions of a column are written over their `statistics`,
+    which hold still as the variables move.
     """
 
     def __init__(
@@ -116,6 +121,7 @@ class Variables(Mapping[str, Variable]):
     ) -> None:
         self.encoding, self.sample, self._fitted = encoding, sample, fitted or {}
         self._sources: dict[str, Node] = {}
+        self.statistics: dict[str, Column] = {}
         self._nodes_with(set())
         if moved is not None:
             self._nodes_with(self._flat() - {sample.table.find(name) for name in moved})
@@ -143,24 +149,32 @@ class Variables(Mapping[str, Variable]):
         return [place for place, parts in enumerate(self.encoding.columns) if any(f in factors for f, _ in parts)]
 
     def jumps(self, name: str) -> bool:
-        """Whether a variable stands in a comparison."""
+        """Whether a variable stands in a comparison, or in a function that moves in steps."""
         parts = (part for factor in self.factors[name] for part in walk(self.nodes[factor]))
-        return any(isinstance(part, Binary) and _is_test(part) and name in names_in(part) for part in parts)
+        jumps = (
+            part for part in parts if _is_test(part) and not (isinstance(part, Call) and part.function == "is_missing")
+        )
+        return any(name in names_in(part) for part in jumps)
 
     def _nodes_with(self, flat: set[str]) -> None:
         def leaf(node: Node) -> Node | None:
             if isinstance(node, Name):
                 name = self.sample.table.find(node.name)
-                if name is None:
+                if name is None or self.sample.scope.is_constant(node.name):
                     return node
-            elif is_lag(node) or (
-                flat and _is_test(node) and flat.intersection(names_in(_rewritten(node, leaf, inside=True)))
-            ):
+            elif _stands_alone(node) or (flat and _is_test(node) and flat.intersection(moving_in(node))):
                 name = label(node)
+            elif isinstance(node, Call) and is_of_a_column(node):
+                return self._over_statistics(node, leaf)
             else:
                 return None
             self._sources.setdefault(name, node)
             return Name(name)
+
+        def moving_in(node: Node) -> list[str]:
+            return names_in(
+                _rewritten(node.first, leaf) if isinstance(node, Call) else _rewritten(node, leaf, inside=True)
+            )
 
         self.nodes = {factor: _rewritten(factor.node, leaf) for factor in self.encoding.factors}
         self.factors: dict[str, list[Factor]] = {}
@@ -168,6 +182,22 @@ class Variables(Mapping[str, Variable]):
             for name in filter(self._sources.__contains__, names_in(node)):
                 self.factors.setdefault(name, []).append(factor)
         self._variables = {name: self._variable(name) for name in self.factors}
+
+    def _over_statistics(self, node: Call, leaf: Callable[[Node], Node | None]) -> Node:
+        names = []
+        for place, values in enumerate(statistics_by_row(self.sample.scope, node)):
+            names.append(Name(f"{label(node)} {place}"))
+            self.statistics[names[-1].name] = Column("number", values[self.sample.rows])
+        if node.function in SUMMARIES:
+            if (like := self.sample.whole(node)).kind != "number" or like.labels is not None:
+                self.statistics[names[0].name] = self.sample.column(node)
+            return names[0]
+        x = Group(_rewritten(node.first, leaf))
+        if node.function == "standardize":
+            return Group(Binary("/", Group(Sum((("+", x), ("-", names[0])))), names[1]))
+        if node.function == "winsorize":
+            return Call("least", (Call("greatest", (x, names[0])), names[1]))
+        return Group(Sum((("+", ONE), *(("+", Group(Binary(">", x, edge))) for edge in names))))
 
     def _flat(self) -> set[str]:
         return {
@@ -233,7 +263,8 @@ class Setting:
         parent: "tuple[Setting, set[Factor]] | None" = None,
     ) -> None:
         self.variables, self.values, self._average, self._parent = variables, values, average, parent
-        self._scope = Scope(Table(values, values.__getitem__, variables.sample.size))
+        columns = {**variables.statistics, **values}
+        self._scope = Scope(Table(columns, columns.__getitem__, variables.sample.size))
         self._factors: dict[Factor, Floats] = {}
         self._shares: dict[Part, float] = {}
 
@@ -297,9 +328,13 @@ def _is_binary(column: Column) -> bool:
     return column.kind != "date" and all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
 
 
+def _stands_alone(node: Node) -> bool:
+    return is_lag(node) or (isinstance(node, Call) and node.function == "rank")
+
+
 def _is_test(node: Node) -> bool:
     if isinstance(node, Call):
-        return node.function == "is_missing"
+        return node.function in STEPS
     return isinstance(node, Binary) and node.operator in (*COMPARISONS, "in")
 
 

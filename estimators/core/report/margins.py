@@ -20,7 +20,9 @@ from estimators.core.report.responses import Mean, Response
 from estimators.data.column import Level
 from estimators.data.groups import Groups
 from estimators.errors import InvalidData, listing
+from estimators.formula.column_functions import unrepeatable_rank
 from estimators.formula.encoding import Encoding, plain_column
+from estimators.formula.functions import column_calls
 from estimators.formula.sample import Sample
 from estimators.lazy import lazy
 from estimators.notes import Note
@@ -71,6 +73,8 @@ def margins(
 ) -> tuple[Listing[Margin], list[Note]]:
     """For each variable, and within it for each outcome. Averages use the weights that the user gave."""
     population.sample.table.require_single()
+    for call in (call for node in mean.inputs for call in column_calls(node) if call.function == "rank"):
+        raise unrepeatable_rank(call)
     estimates = estimates.select(range(mean.parameters))
     filled, found = estimates.filled(), list[_Margin]()
     with np.errstate(all="ignore"):

@@ -134,13 +134,13 @@ def _margins_over(
     effects = () if mean.linear else predictor.effects
     needs = mean.inputs if mean.linear else predictor.inputs
     sample = predictor.sample(predictor.read(data), needs, weighted=True, where=where)
+    rows, used = NewRows(sample), np.zeros(sample.table.rows, dtype=bool)
+    used[sample.rows] = True
+    for node in needs:
+        rows.column(node)
+    shift = np.sum([effect.values[rows.codes(effect)] for effect in effects], axis=0)[used] if effects else None
+    rows.refuse(among=used)
     for node in (factor.node for factor in mean.encoding.factors if factor.levels is None):
         sample.numbers(node)
-    shift = None
-    if effects:
-        rows, used = NewRows(sample), np.zeros(sample.table.rows, dtype=bool)
-        used[sample.rows] = True
-        shift = np.sum([effect.values[rows.codes(effect)] for effect in effects], axis=0)[used]
-        rows.refuse(among=used)
     found, notes = margins(mean, model.estimates, Population(sample, shift, fitted=model.variables), options)
     return found, [*sample.notes, *notes]

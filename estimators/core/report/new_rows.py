@@ -13,11 +13,12 @@ from estimators.core.report.predictor import AbsorbedEffect
 from estimators.data.column import Column, level_text
 from estimators.data.labels import check_levels
 from estimators.data.matching import level_places, unseen_level
+from estimators.data.statistics import Unseen
 from estimators.errors import InvalidData, listing
 from estimators.formula.definitions import columns_read
 from estimators.formula.encoding import Encoding, Factor
 from estimators.formula.sample import Sample, not_finite
-from estimators.formula.syntax import Node, label
+from estimators.formula.syntax import Name, Node, label
 from estimators.runtime.budget import check_size
 
 
@@ -41,6 +42,8 @@ class NewRows:
 
     def column(self, node: Node) -> Column:
         column = self.sample.whole(node)
+        while self.table.statistics is not None and self.table.statistics.unseen:
+            self._unseen_group(self.table.statistics.unseen.pop(0))
         if column.missing is not None:
             self.missing |= column.missing
         return column
@@ -95,11 +98,14 @@ class NewRows:
             position, order = min(firsts)
             raise self.problems[order].error(position, start + position + 1)
 
-    def _unseen(self, nodes: list[Node], rows: Bools, fitted: Column | None) -> None:
+    def _unseen_group(self, unseen: Unseen) -> None:
+        self._unseen(list(map(Name, unseen.by)), unseen.rows, None, list(unseen.by.values()))
+
+    def _unseen(self, nodes: list[Node], rows: Bools, fitted: Column | None, given: list[Column] | None = None) -> None:
         name = "^".join(map(label, nodes))
 
         def error(position: int, row: int) -> InvalidData:
-            columns = [self.sample.whole(node) for node in nodes]
+            columns = given or [self.sample.whole(node) for node in nodes]
             if np.isnan([column.values[position] for column in columns]).any():
                 return not_finite(self.table, nodes[0], position, row, "or set on_invalid to 'null'")
             level = "^".join(level_text(column.level_name(column.values[position])) for column in columns)

@@ -19,7 +19,6 @@ from estimators.data.column import Column, Level
 from estimators.data.table import Data, Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
 from estimators.formula.curve import Curve
-from estimators.formula.definitions import with_definitions
 from estimators.formula.sample import variable
 from estimators.formula.syntax import Names, as_names, names_in
 from estimators.notes import Note, counted
@@ -61,7 +60,7 @@ def predict(
     table = predictor.read(data)
     if table.rows == 0:
         raise TooFewObservations("The data has no rows. Send the rows to predict at.")
-    kept = copied_columns(with_definitions(table, predictor.rows, new=True, times=predictor.times), keep)
+    kept = copied_columns(predictor.defined(table), keep)
     if clash := kept.keys() & _own_names(predictor, on_invalid):
         raise InvalidRequest(f"Predictions have their own column '{min(clash)}'. Rename yours.", field="keep")
     outcomes = predictor.mean.outcomes if isinstance(predictor.mean, Mean) else None

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from estimators.core.algebra.effects import components
 from estimators.core.report.responses import Mean
 from estimators.data.column import Column
 from estimators.data.matching import conformed, positions_in, template_of
+from estimators.data.statistics import Remembered, Statistics
 from estimators.data.table import Data, Table, as_table
 from estimators.formula.curve import Curve
 from estimators.formula.definitions import columns_read, definitions_in, with_definitions
 from estimators.formula.design import Design
-from estimators.formula.evaluate import reads_other_rows
+from estimators.formula.evaluate import CONSTANTS, reads_other_rows
+from estimators.formula.functions import column_calls
 from estimators.formula.sample import Sample, SampleSpec, variable
-from estimators.formula.syntax import Node, as_names, is_lag, walk
+from estimators.formula.syntax import Name, Node, as_names, is_lag, label, names_in, walk
 from estimators.formula.terms import Term
 from estimators.notes import Note
 
@@ -96,6 +98,8 @@ class Predictor:
     identification: Identification | None
     variance: float | None
     notes: tuple[Note, ...]
+    # What the functions of a column found.
+    statistics: Mapping[str, Statistics] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -113,7 +117,14 @@ class Predictor:
         nodes = [*mean.inputs, *(node for term in design.formula.effects for node in term)]
         lagged = any(reads_other_rows(node, table) for node in nodes)
         weights = [] if spec.weights is None else [variable(table, spec.weights)]
-        names = [*columns_read([*nodes, *weights], table)[0], *(name for name, _ in definitions_in(table))]
+        constants = [name for _, line in definitions_in(table) for name in names_in(line) if name in CONSTANTS]
+        names = [
+            *columns_read([*nodes, *weights, *map(Name, constants)], table)[0],
+            *(name for name, _ in definitions_in(table)),
+        ]
+        expressions = [*nodes, *weights, *(expression for _, expression in definitions_in(table))]
+        called = {label(call) for node in expressions for call in column_calls(node)}
+        known = {} if table.statistics is None else table.statistics.known
         return cls(
             mean=mean,
             rows=SampleSpec(
@@ -134,6 +145,7 @@ class Predictor:
             identification=None if aliases is None else Identification.of(design, aliases),
             variance=variance,
             notes=notes,
+            statistics={name: known[name] for name in sorted(called & known.keys())},
         )
 
     @property
@@ -147,11 +159,16 @@ class Predictor:
         table.preload(filter(None, map(table.find, self.templates)))
         return table
 
+    def defined(self, table: Table) -> Table:
+        """New data with the defined columns. Its functions of a column are the fit's."""
+        table = table.remembering(Remembered(dict(self.statistics), fitted=True, columns=self.templates))
+        return with_definitions(table, self.rows, new=True, times=self.times)
+
     def sample(
         self, table: Table, needs: Sequence[Node] = (), *, weighted: bool = False, where: str | None = None
     ) -> Sample:
         """The rows of new data that have what is needed, with the defined columns."""
-        table = with_definitions(table, self.rows, new=True, times=self.times)
+        table = self.defined(table)
         spec = SampleSpec(weights=self.rows.weights if weighted else None, where=where)
         if self.lagged and any(is_lag(part) for node in self.inputs for part in walk(node)):
             spec = replace(spec, entity=self.rows.entity, time=self.rows.time, frequency=self.rows.frequency)

@@ -22,6 +22,7 @@ from estimators.core.report.predictor import AbsorbedEffect, Identification, Pre
 from estimators.core.report.responses import Mean
 from estimators.data.column import Column, Fault, Traits
 from estimators.data.matching import template_of
+from estimators.data.statistics import Statistics
 from estimators.formula import syntax
 from estimators.formula.curve import Curve
 from estimators.formula.encoding import Encoding, Factor
@@ -40,6 +41,7 @@ _RECORDS: dict[str, Any] = {
     "effect": AbsorbedEffect,
     "identification": Identification,
     "variable": FittedVariable,
+    "statistics": Statistics,
     "factor": Factor,
     "traits": Traits,
     "fault": Fault,
@@ -54,7 +56,7 @@ _RECORDS: dict[str, Any] = {
     "call": syntax.Call,
 }
 _TAGS = {kind: tag for tag, kind in _RECORDS.items()}
-_DTYPES = {"f": "<f8", "i": "<i8"}
+_DTYPES = {"f": "<f8", "i": "<i8", "b": "|b1"}
 _CHECK_BYTES = 4
 
 
