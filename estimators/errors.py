@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 ErrorCode: TypeAlias = Literal[
     "invalid_request",
@@ -56,6 +56,14 @@ class EstimandError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A subclass may take other arguments than its message, so it is restored without them."""
+        return _blank, (type(self),), vars(self)
+
+
+def _blank(kind: type[EstimandError]) -> EstimandError:
+    return kind.__new__(kind)
 
 
 class InvalidRequest(EstimandError):

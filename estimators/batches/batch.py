@@ -14,6 +14,7 @@ from estimators.batches.adjust import Adjustment, adjusted_p_values
 from estimators.batches.fitting import Fitter, Unit
 from estimators.batches.pieces import Harvest, Objects, Piece, joined_pieces, objects
 from estimators.batches.reading import MAIN, Reader
+from estimators.batches.remarks import failure_notes, lone_test_notes, reference_notes
 from estimators.batches.results import FITS, BatchResult
 from estimators.batches.schedule import Schedule, check_fits
 from estimators.batches.split import Divided, Split
@@ -24,7 +25,6 @@ from estimators.data.subtables import strings_in
 from estimators.data.table import Data, Table, as_table
 from estimators.errors import EstimandError, InvalidRequest, UnknownColumn, listing, suggestion
 from estimators.formula.syntax import Names, as_names, squeezed
-from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.units import loader_of, run_all
 
@@ -145,7 +145,7 @@ class Batch:
         errors = self._by_fit(harvest.errors, None)
         if not harvest.nobs:
             raise errors[0].raised()
-        self._require_what_was_asked(harvest)
+        self._require_what_was_asked(harvest, errors)
         nobs = np.full(self.total, np.nan)
         for fits, counts in harvest.nobs:
             nobs[fits] = counts
@@ -155,6 +155,8 @@ class Batch:
             raise InvalidRequest(
                 f"adjust needs p-values, and {listing(parts)} has none. Name a part that has, in parts.", field="adjust"
             )
+        notes = [*(self._split.notes if self._split else ()), *failure_notes(errors), *reference_notes(harvest)]
+        notes += lone_test_notes(parts.values()) if self._adjust != "none" and self._variants.count > 1 else []
         models = [(np.array([fit]), model) for fit, model in harvest.models]
         return BatchResult(
             keys=self.keys(),
@@ -163,7 +165,7 @@ class Batch:
             errors=errors,
             models=self._by_fit(models, None) if models else None,
             parts=parts,
-            notes=[*(self._split.notes if self._split else ()), *self._failure_notes(harvest, errors)],
+            notes=notes,
             seed=self._seed if self._draws_a_seed else None,
         )
 
@@ -207,10 +209,12 @@ class Batch:
                 field="vary" if name in self._variants.names else "split",
             )
 
-    def _require_what_was_asked(self, harvest: Harvest) -> None:
+    def _require_what_was_asked(self, harvest: Harvest, errors: Objects) -> None:
         for path, message in harvest.lacking.items():
             if path not in harvest.parts:
-                raise InvalidRequest(message, field="parts")
+                # Every group that had rows to predict at has then failed.
+                cause = next((error for error in errors if error and error.field == "predict"), None)
+                raise InvalidRequest(message, field="parts") if cause is None else cause.raised()
         for term in strings_in(self._variants.fields.get("terms")):
             # A placeholder that stands alone may be for a list of terms.
             alone = term[1:-1] in self._variants.names and harvest.terms_found
@@ -233,11 +237,3 @@ class Batch:
             p_values = np.asarray(columns["p_value"], dtype=np.float64)
             columns["adjusted_p_value"] = adjusted_p_values(p_values, families, self._adjust)
         return Piece(piece.fits[order], columns, families)
-
-    def _failure_notes(self, harvest: Harvest, errors: Objects) -> list[Note]:
-        """A flat file of a part would not show that fits are absent from it."""
-        if not harvest.errors:
-            return []
-        count, first = sum(len(fits) for fits, _ in harvest.errors), next(filter(None, errors))
-        message = f"{count:,} of {counted(self.total, 'fit')} failed, and have no rows. The first error: {first.detail}"
-        return [Note("failed_fits", message)]

@@ -57,6 +57,8 @@ class Harvest:
     # Those of the request's terms that some fit had, and a few of the fits' own for a suggestion.
     terms_found: dict[str, None] = field(default_factory=dict)
     terms_seen: dict[str, None] = field(default_factory=dict)
+    # The levels that each category's dummies were set against.
+    references: dict[str, dict[str, None]] = field(default_factory=dict)
 
     def add(self, other: "Harvest") -> None:
         self.nobs += other.nobs
@@ -67,6 +69,8 @@ class Harvest:
             self.parts.setdefault(path, []).extend(pieces)
         self.lacking = other.lacking | self.lacking
         self.terms_found |= other.terms_found
+        for name, levels in other.references.items():
+            self.references.setdefault(name, {}).update(levels)
         self.terms_seen = self.terms_seen or other.terms_seen
 
     def compacted(self) -> "Harvest":

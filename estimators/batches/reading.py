@@ -1,6 +1,6 @@
 """From the result of one fit, or of a stack, to rows of the batch's parts."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +53,7 @@ class Reader:
                 columns = {"row": np.arange(1, new.rows + 1)} | columns
             source = new if path == "predictions" else table if path.rpartition(".")[2] in _BY_INPUT_ROW else None
             columns = _chosen(columns, variant, found) if source is None else _renumbered(columns, source)
+            found.references |= _references(result, columns.get("term", ()))
             found.parts[path] = [self._piece(columns, part.keys, fits, variant)]
         if self.export is not None:
             found.models.append((int(fits[0]), self.export(result, variant)))
@@ -104,9 +105,29 @@ def _chosen(columns: dict[str, Any], variant: Variant, found: Harvest) -> dict[s
     return _rows_of(columns, np.flatnonzero([match is not None for match in matches]))
 
 
+def _references(result: Any, terms: Iterable[str]) -> dict[str, dict[str, None]]:
+    """Of the categories that have dummies among the terms, where no column stands for the reference."""
+    fit = getattr(result, "source", None)
+    factors = [] if fit is None else [factor for factor in fit.design.encoding.factors if factor.levels]
+    if fit is None or not factors:
+        return {}
+    shown = {part.partition("[")[0] for term in terms for part in term.split(":")}
+    coded = {part for parts in fit.design.encoding.columns for part in parts}
+    return {
+        factor.name: {level_text(factor.levels[factor.reference]): None}
+        for factor in factors
+        if factor.name in shown and (factor, factor.reference) not in coded
+    }
+
+
 def _match(term: str, wanted: Collection[str]) -> str | None:
-    name = squeezed(term)
-    return next((own for own in (name, name.partition("[")[0] if ":" not in name else name) if own in wanted), None)
+    """A dummy also answers to its category, with or without C(), and an interaction to either order."""
+    parts = squeezed(term).split(":")
+    names = [":".join(parts), ":".join(parts[::-1])]
+    if len(parts) == 1 and "[" in term:
+        category = parts[0].rpartition("[")[0]
+        names += [category, category[2:-1] if category.startswith("C(") else f"C({category})"]
+    return next((name for name in names if name in wanted), None)
 
 
 def _family(name: Any, variant: Variant) -> str:

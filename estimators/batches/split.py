@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from estimators.arrays import Ints
+from estimators.batches.pieces import Objects, objects
+from estimators.data.column import Column
 from estimators.data.groups import Groups, combine
 from estimators.data.labels import check_levels
 from estimators.data.matching import level_places
 from estimators.data.subtables import excerpt, subtable
 from estimators.data.table import Table
-from estimators.errors import InvalidRequest, TooFewObservations, blame, listing
+from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, UnknownColumn, blame, listing, suggestion
 from estimators.notes import Note, counted
 
 
@@ -63,12 +65,23 @@ def runs_of(values: Ints, starts: Ints, size: int) -> Ints:
     return np.lib.stride_tricks.sliding_window_view(values, size)[starts]
 
 
+def _key(column: Column) -> Column | Objects:
+    """As results name levels: by their value labels, and time stamps by their own clock."""
+    if column.traits.value_labels:
+        return objects([column.level_name(value) for value in column.values.tolist()])
+    return column if column.offsets is None else objects(column.cells())
+
+
 class Split:
     """`keys` holds each column's value in each group."""
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         self.notes: list[Note] = []
         with blame("split"):
+            for name in names:
+                if name not in table:
+                    mend = f"{suggestion(name, table.names)} Defined columns come after the split; derive them first."
+                    raise UnknownColumn(f"The data has no column '{name[:80]}'. {mend}", column=name)
             columns = {table.find(name) or name: table[name] for name in names}
             if len(columns) < len(names):
                 raise InvalidRequest("split names a column twice. Keep one.")
@@ -86,7 +99,7 @@ class Split:
         order = groups.order if rows is None else rows[groups.order]
         self.rows = Divided(table, np.arange(groups.count), groups.starts, order)
         firsts = order[groups.starts[:-1]]
-        self.keys = {name: (table.as_sent(name) or column).take(firsts) for name, column in columns.items()}
+        self.keys = {name: _key((table.as_sent(name) or column).take(firsts)) for name, column in columns.items()}
         if len(order) < table.rows:
             message = f"Dropped {counted(table.rows - len(order), 'row')} with a missing value in {listing(columns)}."
             self.notes.append(Note("rows_dropped", message))
@@ -104,6 +117,9 @@ class Split:
         known = pd.MultiIndex.from_arrays([part.codes[self._examples] for part in parts])
         groups = known.get_indexer(pd.MultiIndex.from_arrays(places))
         strays = np.flatnonzero(groups < 0)
+        if 0 < len(strays) == len(groups):
+            message = f"No row of predict is in a group of the data. Write {listing(self.keys)} as the data does."
+            raise InvalidData(message, field="predict")
         if len(strays):
             message = (
                 f"Left out {counted(len(strays), 'row')} of predict whose group is missing, or is not in the data. "

@@ -107,7 +107,7 @@ def event_study(table: Table, spec: EventStudySpec) -> EventStudyResult:
     overall, covariates = len(cells.event_times), len(cells.names)
     shown = _in_window(cells.event_times, spec.window)
     tests, notes = _pre_trends(cells, fit.estimates)
-    fit = dataclasses.replace(fit, shown=[*shown, *range(covariates, len(fit.estimates.names))])
+    fit = dataclasses.replace(fit, shown=[*shown, *range(covariates, len(fit.estimates.names))], separable=True)
     return report(
         EventStudyResult,
         fit.adding(tests=tests, notes=[*cells.adoption.notes, *cells.notes, *notes]),

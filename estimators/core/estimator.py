@@ -19,7 +19,7 @@ Options = ParamSpec("Options")
 Spec = TypeVar("Spec", bound=RowSpec)
 Answer = TypeVar("Answer", bound=Result)
 
-_HEADING = ("formula", "variable", "outcome", "level", "alternative")
+_HEADING = ("formula", "variable", "outcome", "level", "alternative", "over")
 
 
 def estimator(

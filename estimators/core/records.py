@@ -168,9 +168,15 @@ Rows: TypeAlias = Listing[Row]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Margin(Row):
-    """A variable's effect on the mean or, in a model with several, on the probability of one `outcome`."""
+    """A variable's effect on the mean or, in a model with several, on the probability of one `outcome`.
+
+    `group` is its level of `over`. Where `at` has lists, `setting` spells out this row's values, to name it by.
+    """
 
     outcome: Key[Level] | None = None
+    group: Key[Level] | None = None
+    at: Mapping[str, Level] | None = None
+    setting: Detail[Key[str]] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -14,6 +14,8 @@ from estimators.formula.syntax import Names, as_names
 Vcov: TypeAlias = Literal[
     "classical", "robust", "HC0", "HC1", "HC2", "HC3", "cluster", "cluster_jackknife", "hac", "driscoll_kraay"
 ]
+MarginKind: TypeAlias = Literal["average", "mean", "predicted"]
+At: TypeAlias = Mapping[str, Level | list[Level]]
 OnInvalid: TypeAlias = Literal["refuse", "null"]
 CLUSTERED = ("cluster", "cluster_jackknife")
 KERNELS = ("hac", "driscoll_kraay")
@@ -94,14 +96,16 @@ class ModelSpec(InferenceSpec):
 class MarginSpec(ModelSpec):
     """A model that can report marginal effects."""
 
-    margins: Literal["average", "mean"] | None = None
-    at: Mapping[str, Level] | None = None
+    margins: MarginKind | None = None
+    at: At | None = None
+    over: str | None = None
     change: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.margins is None and (self.at is not None or self.change is not None):
-            raise InvalidRequest("at and change belong to margins. Set it to 'average' or 'mean'.", field="margins")
+        if self.margins is None and (self.at, self.over, self.change) != (None, None, None):
+            message = "at, over and change belong to margins. Set it to 'average', 'mean' or 'predicted'."
+            raise InvalidRequest(message, field="margins")
 
 
 def check_level(level: float) -> None:

@@ -56,6 +56,8 @@ class Traits:
     backwards: bool = False
     # Numbers that were computed from dates, and so may be compared with dates.
     from_dates: bool = False
+    # Its values only tell groups apart, and its fault says why they cannot be compared with anything.
+    anonymous: bool = False
 
 
 PLAIN = Traits()

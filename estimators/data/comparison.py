@@ -136,6 +136,8 @@ class Operand:
         return np.where(np.isnan(self.column.values), np.nan, holds)
 
     def _target(self, value: Level, *, ordered: bool) -> _Target:
+        if self.column.traits.anonymous and self.column.fault is not None:
+            raise self.column.fault.error(self.name)
         if not isinstance(value, str):
             return self._number(value, ordered=ordered)
         if self.timed:

@@ -83,6 +83,11 @@ class Groups:
         distinct = None if self.distinct is None else self.distinct.take(keys.astype(np.int64))
         return Groups(self.name, codes, len(keys), lambda code: level(int(keys[code])), distinct)
 
+    def fixes(self, values: Floats) -> bool:
+        """Whether the values never vary within a group. A few rows rule out most."""
+        firsts = values[self.examples]
+        return all((firsts[self.codes[rows]] == values[rows]).all() for rows in (slice(64), slice(None)))
+
     def nested_in(self, other: "Groups") -> bool:
         """Whether each of these groups lies inside one of the other's."""
         if other.codes is self.codes:

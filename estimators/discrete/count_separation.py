@@ -73,7 +73,7 @@ def identified_columns(design: Design) -> Solution:
     lengths = _whole_lengths(design)
     if not loose and (solution := _full_rank_in_few_levels(design, positive, lengths)) is not None:
         return solution
-    factored, _, absorbed = factor_design(dataclasses.replace(design, weights=positive.astype(np.float64)), lengths)
+    factored, _, absorbed, _ = factor_design(dataclasses.replace(design, weights=positive.astype(np.float64)), lengths)
     solution = factored.solve(everything)
     if positive.all() or (len(solution.kept) == design.regressors and not loose):
         return solution

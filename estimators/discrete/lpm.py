@@ -49,7 +49,7 @@ def lpm(table: Table, spec: LinearProbabilitySpec) -> LinearProbabilityResult:
 
     `wls` refits with weights 1 / (p (1 - p)), where p is the OLS fit.
     """
-    design = build_design(table, model_formula(spec.formula, table), spec)
+    design = build_design(table, model_formula(spec.formula, table, trends=True), spec)
     require_binary(design)
     fit = fit_linear(design)
     fitted = design.y - fit.solution.residuals

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from estimators.arrays import Bools, Floats
+from estimators.arrays import Bools, Floats, Ints
 from estimators.data.groups import Groups, shared
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, blame
@@ -38,6 +38,19 @@ class DesignSpec(SampleSpec):
 
 
 @dataclass(frozen=True)
+class Trend:
+    """A slope in `values` (n,) for each level of the effect at the position `effect`."""
+
+    effect: int
+    name: str
+    values: Floats
+    rounding: float
+
+    def take(self, rows: Ints) -> "Trend":
+        return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True)
 class Design:
     """`matrix` is (..., p, n): the exogenous regressors, the endogenous ones, the excluded instruments, the outcome.
 
@@ -59,6 +72,7 @@ class Design:
     effects: tuple[Groups, ...]
     clusters: tuple[Groups, ...]
     notes: tuple[Note, ...]
+    trends: tuple[Trend, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -77,6 +91,12 @@ class Design:
         if self.weights is not None and self.weight_type == "frequency":
             return int(shared(self.weights).sum())
         return int(self.matrix.shape[-1])
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """The levels of each effect, and of each of their trends."""
+        levels = {effect.name: effect.count for effect in self.effects}
+        return levels | {trend.name: self.effects[trend.effect].count for trend in self.trends}
 
     @property
     def slopes(self) -> range:
@@ -104,7 +124,7 @@ def build_design(
     `narrow` may drop more rows before the levels of categories are fixed. A `categorical` outcome is held as the
     codes of its groups.
     """
-    used = (formula.outcome, *map(variable_of, formula.factors), *(node for term in formula.effects for node in term))
+    used = (formula.outcome, *map(variable_of, formula.factors), *formula.absorbed)
     sample, clusters = select_rows(table, spec, [*(("formula", node) for node in used), *needs], formula.effects)
     with blame("formula"):
         if narrow is not None:
@@ -162,7 +182,19 @@ def assemble(
         effects=tuple(sample.groups(*term) for term in formula.effects),
         clusters=tuple(_cluster_groups(sample, term) for term in clusters),
         notes=sample.notes + _factor_notes(sample, factors),
+        trends=tuple(_trend(sample, formula, term, node) for term, node in formula.trends),
     )
+
+
+def _trend(sample: Sample, formula: Formula, term: Term, node: Node) -> Trend:
+    column, name = sample.column(node), f"{sample.groups(*term).name}[{label(node)}]"
+    if column.traits.period is not None:
+        raise InvalidData(
+            f"'{label(node)}' holds periods, which differ in length. Count them for the slope, as in "
+            f"[12 * year({label(node)}) + month({label(node)})] or [4 * year({label(node)}) + quarter({label(node)})].",
+            column=label(node),
+        )
+    return Trend(formula.effects.index(term), name, shared(sample.numbers(node)), _rounding(sample, node))
 
 
 def without_singletons(sample: Sample, effects: Sequence[Term]) -> Sample:

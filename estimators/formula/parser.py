@@ -131,9 +131,9 @@ class Parser:
         return token.text if self._bar_separates and token.text == "|" else _SYNONYMS.get(token.text, token.text)
 
     def _bracketed(self) -> Node:
-        separates, self._bar_separates = self._bar_separates, False
+        outer, self._bar_separates, self._slopes = (self._bar_separates, self._slopes), False, False
         node = self.expression()
-        self._bar_separates = separates
+        self._bar_separates, self._slopes = outer
         return node
 
     def _deepen(self) -> None:
@@ -175,9 +175,9 @@ class Parser:
     def _items(self, mend: str = "Write a list in brackets, as in: year in [1980, 1990].") -> Items:
         position = self.token.position
         self.expect("[", mend)
-        items = [self.expression()]
+        items = [self._bracketed()]
         while self.accept(","):
-            items.append(self.expression())
+            items.append(self._bracketed())
         self.expect("]", "Close the list with ']'.")
         return Items(tuple(items), position=position)
 

@@ -12,6 +12,7 @@ from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import Parser
 from estimators.formula.syntax import (
     COMPARISONS,
+    SLOPES,
     Binary,
     Call,
     Group,
@@ -21,10 +22,12 @@ from estimators.formula.syntax import (
     Sum,
     Unary,
     bare,
+    children,
     combined_parts,
     constant,
     label,
     names_in,
+    walk,
     with_children,
 )
 from estimators.formula.tokens import syntax_error
@@ -39,7 +42,7 @@ _SHAPE = "Write outcome ~ terms | absorbed effects | endogenous ~ instruments; t
 
 @dataclass(frozen=True)
 class Formula:
-    """`intercept` is as written; absorbed effects take its place."""
+    """`intercept` is as written; absorbed effects take its place. Some effects also have `trends`: `state[year]`."""
 
     outcome: Node
     terms: tuple[Term, ...]
@@ -47,6 +50,12 @@ class Formula:
     effects: tuple[Term, ...] = ()
     endogenous: tuple[Term, ...] = ()
     instruments: tuple[Term, ...] = ()
+    trends: tuple[tuple[Term, Node], ...] = ()
+
+    @property
+    def absorbed(self) -> tuple[Node, ...]:
+        """What the effects read."""
+        return (*(node for effect in self.effects for node in effect), *(node for _, node in self.trends))
 
     @lazy
     def factors(self) -> tuple[Node, ...]:
@@ -55,7 +64,7 @@ class Formula:
 
     @lazy
     def columns(self) -> tuple[str, ...]:
-        nodes = (self.outcome, *self.factors, *(node for effect in self.effects for node in effect))
+        nodes = (self.outcome, *self.factors, *self.absorbed)
         return tuple(dict.fromkeys(name for node in nodes for name in names_in(node)))
 
     def lags_outcome(self, terms: Iterable[Term], table: Table | None) -> bool:
@@ -69,7 +78,9 @@ def parse_formula(text: str, table: Table | None = None) -> Formula:
     return _parse_formula(text, tuple(table.names) if table is not None and "starts_with" in text else ())
 
 
-def model_formula(text: str, table: Table | None, *, effects: bool = True, instruments: bool = False) -> Formula:
+def model_formula(
+    text: str, table: Table | None, *, effects: bool = True, instruments: bool = False, trends: bool = False
+) -> Formula:
     """Parse a formula, and refuse the parts that the model does not implement."""
     formula = parse_formula(text, table)
     if formula.endogenous and not instruments:
@@ -77,6 +88,10 @@ def model_formula(text: str, table: Table | None, *, effects: bool = True, instr
         raise InvalidFormula(message, field="formula")
     if formula.effects and not effects:
         raise InvalidFormula("This method absorbs no effects. Enter them as terms with C().", field="formula")
+    if formula.trends and not trends:
+        term, node = formula.trends[0]
+        terms = ":".join([*(f"C({label(part)})" for part in term), label(node)])
+        raise InvalidFormula(f"This method absorbs no slopes. Enter them as terms: {terms}.", field="formula")
     return formula
 
 
@@ -90,7 +105,7 @@ def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
         effects: Node | None = None
         instrumented: tuple[Node, Node] | None = None
         while instrumented is None and parser.accept("|"):
-            part = parser.expression()
+            part = parser.effects()
             if parser.accept("~"):
                 instrumented = part, parser.expression()
             elif effects is None:
@@ -105,9 +120,8 @@ def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
         endogenous, instruments = (expand(part, others)[0] for part in instrumented) if instrumented else ((), ())
         if instrumented and not endogenous:
             raise syntax_error("No endogenous regressor is named", instrumented[0].position, _SHAPE)
-        formula = Formula(
-            outcome, terms, intercept, grouping_terms(effects) if effects else (), endogenous, instruments
-        )
+        groups, trends = _absorbed(effects) if effects else ((), ())
+        formula = Formula(outcome, terms, intercept, groups, endogenous, instruments, trends)
         _check_roles(formula)
         return formula
 
@@ -153,6 +167,26 @@ def _with_matches(node: Node, columns: Sequence[str]) -> Node:
         case Group() | Sum() | Unary("-" | "+") | Binary(":" | "*"):
             return with_children(node, lambda child: _with_matches(child, columns))
     return node
+
+
+def _absorbed(node: Node) -> tuple[tuple[Term, ...], tuple[tuple[Term, Node], ...]]:
+    """The effects, and each slope with its effect."""
+
+    def without_slopes(part: Node) -> Node:
+        match part:
+            case Binary(operator, left, _) if operator == SLOPES:
+                return left
+            case Call():
+                return part
+        return with_children(part, without_slopes)
+
+    effects = grouping_terms(without_slopes(node))
+    by_columns, trends = {frozenset(term): term for term in effects}, []
+    for _, part in _signed_parts(node):
+        lists = [own.right for own in walk(part) if isinstance(own, Binary) and own.operator == SLOPES]
+        term = by_columns[frozenset(combined_parts(without_slopes(part)))] if lists else ()
+        trends += [(term, bare(variable)) for items in lists for variable in children(items)]
+    return effects, tuple(dict.fromkeys(trends))
 
 
 def grouping_terms(node: Node) -> tuple[Term, ...]:

@@ -43,7 +43,7 @@ def fixed_effects(table: Table, spec: FixedEffectsSpec) -> FixedEffectsResult:
     Singletons are kept. Errors are clustered by entity, with t(G - 1); classical ones count every effect in k.
     """
     names = {"entity": [spec.entity], "time": [spec.time], "both": [spec.entity, spec.time]}[spec.effects]
-    formula = model_formula(spec.formula, table)
+    formula = model_formula(spec.formula, table, trends=True)
     effects = tuple(dict.fromkeys((*((Name(name),) for name in names), *formula.effects)))
     options = dataclasses.replace(clustered_by_entity(spec), drop_singletons=bool(spec.drop_singletons))
     panel = Panel.of(table, dataclasses.replace(formula, effects=effects), options)
@@ -54,7 +54,7 @@ def fixed_effects(table: Table, spec: FixedEffectsSpec) -> FixedEffectsResult:
 
 def within_result(panel: Panel, fit: LinearFit, spec: PanelSpec) -> FixedEffectsResult:
     design = fit.design
-    if design.effects == (panel.entities,):
+    if design.effects == (panel.entities,) and not design.trends:
         variation = Variation.absorbed_in(fit)
         # Cross products within and between entities add up to the overall ones.
         overall = np.concatenate((fit.factored.triangle, variation.between), axis=-1)
@@ -81,5 +81,5 @@ def _effects_test(fit: LinearFit, pooled: Solution) -> Test:
     restrictions = fit.parameters - len(pooled.kept) - 1
     variance = np.where(fit.solution.perfect | (restrictions < 1), np.nan, fit.sigma**2)
     statistic = np.maximum(pooled.ssr - fit.solution.ssr, 0) / max(restrictions, 1) / variance
-    null = f"the effects of {listing(effect.name for effect in fit.design.effects)} are all equal"
+    null = f"the effects of {listing(fit.design.absorbed)} are all equal"
     return f_test(null, statistic, restrictions, fit.df_residual)

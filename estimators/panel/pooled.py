@@ -15,7 +15,7 @@ from estimators.panel.variation import Variation
 def pooled(table: Table, spec: PanelSpec) -> PanelResult:
     """The linear projection over entities and periods alike. Errors are clustered by entity, with t(G - 1)."""
     spec = clustered_by_entity(spec)
-    panel = Panel.of(table, model_formula(spec.formula, table), spec)
+    panel = Panel.of(table, model_formula(spec.formula, table, trends=True), spec)
     fit = fit_linear(panel.design)
     model = linear_model("pooled", fit, spec)
     return panel_report(PanelResult, model, panel, Variation.of(panel), spec, fit=linear_statistics(fit))

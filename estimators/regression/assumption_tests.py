@@ -290,7 +290,7 @@ def _with_columns(design: Design, columns: Sequence[Floats], rounding: float) ->
 def _refit(design: Design) -> tuple[float, int]:
     """The sum of squared residuals, zero after a perfect fit, and its degrees of freedom, which may be zero too."""
     check_deadline()
-    factored, absorber, _ = factor_design(design)
+    factored, absorber, *_ = factor_design(design)
     solution = factored.solve(range(len(design.matrix) - 1))
     parameters = len(solution.kept) + (0 if absorber is None else absorber.effects.parameters)
     return 0.0 if solution.perfect else float(solution.ssr), max(design.nobs - parameters, 0)

@@ -60,7 +60,7 @@ def iv(table: Table, spec: IvSpec) -> IvResult:
 
     Inference follows OLS: t with n - k degrees of freedom, or G - 1. A batch gets no Anderson-Rubin set.
     """
-    formula = model_formula(spec.formula, table, instruments=True)
+    formula = model_formula(spec.formula, table, instruments=True, trends=True)
     if not formula.endogenous:
         message = "The formula has no instruments. Write outcome ~ terms | endogenous ~ instruments."
         raise InvalidFormula(message, field="formula")

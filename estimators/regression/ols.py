@@ -15,5 +15,5 @@ def ols(table: Table, spec: LinearSpec) -> LinearResult:
 
     Inference uses t with n - k degrees of freedom, where k counts absorbed effects, or G - 1 with G clusters.
     """
-    fit = fit_linear(build_design(table, model_formula(spec.formula, table), spec))
+    fit = fit_linear(build_design(table, model_formula(spec.formula, table, trends=True), spec))
     return report(LinearResult, linear_model("ols", fit, spec), spec, fit=linear_statistics(fit))

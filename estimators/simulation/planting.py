@@ -1,7 +1,8 @@
 """DrawingScope samples on a user's table: the process adds columns to its rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 
@@ -9,10 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from estimators.arrays import Bools, Floats
-from estimators.data.column import Column
+from estimators.data.column import Column, Fault, Traits
 from estimators.data.groups import Groups
 from estimators.data.timeline import Timeline
-from estimators.errors import InvalidData, blame
+from estimators.errors import EstimandError, InvalidData
 from estimators.formula.evaluate import Scope, lag_of
 from estimators.formula.row_functions import numbers_of
 from estimators.formula.syntax import Call, Name, Node, is_lag, names_in
@@ -40,7 +41,30 @@ def plant_samples(process: Process, size: int, count: int, generator: Generator)
     columns = {
         name: _observed(column, scope.shape) for name, column in scope.columns.items() if name != "n" or name in fields
     }
+    if data.resample == "entities" and data.entity is not None and layout.entities is not None:
+        columns[data.entity] = _new_entities(layout.entities, data.entity)
     return Samples(columns, fields, count, scope.shape[-1], data.table, layout.rows)
+
+
+@contextmanager
+def _blaming(line: Line) -> Iterator[None]:
+    """Even for a fault in the order of the rows, which only this line's lag needs."""
+    try:
+        yield
+    except EstimandError as error:
+        error.field = line.field
+        raise
+
+
+def _new_entities(entities: Groups, name: str) -> Column:
+    """To an estimator, a comparison with one of the table's ids would pick an entity at random."""
+    reason = (
+        "only tells the drawn entities apart, since each is a new one. To pick some by their ids, do so in the "
+        f"process, where it keeps them: picked = {name} in [...]."
+    )
+    labels = [f"drawn {number:0{len(str(entities.count))}}" for number in range(1, entities.count + 1)]
+    values = entities.codes.astype(np.float64)
+    return Column("text", values, labels, Fault(reason), missing=None, traits=Traits(case="exact", anonymous=True))
 
 
 def _observed(column: Column, shape: tuple[int, ...]) -> Column:
@@ -65,21 +89,19 @@ class _Planting(DrawingScope):
         if layout.entities is not None:
             given["entity"] = layout.entities.codes + 1.0
         self.columns = {name: plain_numbers(values) for name, values in given.items() if name not in data.table}
-        if data.resample == "entities" and data.entity is not None:
-            self.columns[data.entity] = plain_numbers(given["entity"])
         # The variables that rest on the table, and so have no past before it.
         self._observed: set[str] = set()
 
     def define(self, line: Line) -> None:
-        with blame(line.field):
+        with _blaming(line):
             self.columns[line.name] = self.evaluate(line.expression)
         if self._reads_table(line.expression):
             self._observed.add(line.name)
 
     def recur(self, lines: Sequence[Line]) -> None:
         """On a grid of entities by periods. After a hole or a missing value, the lags start again from zero."""
-        with blame("time"):
-            _ = self._timeline.order
+        with _blaming(lines[0]):
+            _ = self.timeline(math.inf).order
         entities, count = self._layout.entities, self.shape[0]
         grid = (count, 1 if entities is None else entities.count, self._timeline.span)
         check_size(len(lines), math.prod(grid))
@@ -171,8 +193,7 @@ class _Planting(DrawingScope):
         """A variable of the process alone is zero where it has no past, and the table's are missing there."""
         if steps == 0 or column.values.ndim == 0:
             return column
-        with blame("time"):
-            source = self.timeline(steps).earlier(steps)
+        source = self.timeline(steps).earlier(steps)
         moved, absent = column.take(source), source < 0
         if from_zero and column.labels is None:
             return Column(

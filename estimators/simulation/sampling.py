@@ -141,7 +141,7 @@ class DrawingScope(Scope):
         return self.shared(node) if node.function in SHARED_AXES else super().call(node)
 
     def as_rows(self, values: Cells) -> Cells:
-        batch = self.shape[:1] if values.ndim == len(self.shape) else ()
+        batch: tuple[int, ...] = self.shape[:1] if values.ndim == len(self.shape) else ()
         return np.broadcast_to(values, (*batch, *self.shape[1:])).reshape(*batch, -1)
 
     def from_rows(self, values: Cells) -> Cells:

@@ -78,7 +78,7 @@ def distributed_lag(table: Table, spec: DistributedLagSpec) -> DistributedLagRes
     Koyck's transform leaves an MA(1) error, so `hac` is the default where the lagged outcome is instrumented.
     """
     check_count("horizon", spec.horizon)
-    design = build_design(table, model_formula(spec.formula, table, instruments=True), spec)
+    design = build_design(table, model_formula(spec.formula, table, instruments=True, trends=True), spec)
     with blame("time"):
         _ = design.sample.timeline.order
     structure, fit = lag_structure(design), fit_linear(design)

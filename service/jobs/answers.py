@@ -29,7 +29,7 @@ from service.jobs.plan import read_plan
 from service.jobs.records import UNFINISHED
 from service.jobs.service import JobService
 from service.jobs.store import FORMAT, JobRow
-from service.problems import PROBLEM_JSON
+from service.problems import PROBLEM_JSON, error_response
 from service.render.flat_files import ARROW, CSV, PARQUET
 from service.render.images import IMAGE_TYPES, Drawing, require_renderer
 
@@ -46,20 +46,24 @@ class JobAnswers:
         sources, accept, part = sources_of(request), header_list(request, "accept"), part_in(request)
         key = idempotency_key(request)
 
-        def submit() -> JobRow:
+        def submit(decode: Decode) -> JobRow:
             fields = decode()
             call = make(fields)
             return self.service.submit_call(sources, call, fields, call.negotiate(accept, part), key)
 
-        job = await compute(request, submit)
+        job = await compute(request, partial(submit, decode))
         # The job's blocks may need the memory that reading its data took.
+        del decode
         request.scope["state"]["ticket"].release()
         waits = _WAIT.search(header_list(request, "prefer")) is not None
         job = await self.after_waiting(request, job)
         if waits and job.state in ("succeeded", "failed"):
-            response = await self.result(request, job)
+            try:
+                response = await self.result(request, job)
+            except EstimandError as error:
+                response = error_response(error)
             # Nobody would know of the job, and it would keep its data. One with a key may be asked for again.
-            if key is None and not await request.is_disconnected():
+            if key is None and response.status_code < 429 and not await request.is_disconnected():
                 await run_in_threadpool(self.service.delete, job.owner, job.id)
                 return response
         else:

@@ -85,7 +85,9 @@ class JobService:
 
     def submit_call(self, sources: Sources, call: Call, fields: Any, form: Form, key: str | None) -> JobRow:
         """What can be refused without a fit is refused now."""
-        submission = _submission(sources.owner, key, [call.path, form.part, fields], call.kind)
+        # The order of the names in vary is that of a batch's fits.
+        request = [call.path, form.part, fields, list(fields.get("vary") or ())]
+        submission = _submission(sources.owner, key, request, call.kind)
         if (earlier := self.store.earlier(submission)) is not None:
             return earlier
         tables = call.tables(sources)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from estimators.core.records import Alternative
+from estimators.core.spec import MarginKind
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.reading import DataField, ReadOptions
 from service.schemas.shared import InvalidRowsField, KeepField, MarginFields
@@ -43,8 +44,9 @@ class HypothesesRequest(AlternativeField):
 class MarginsRequest(AlternativeField, MarginFields, NewData):
     model_config = example(data={"value": [900, 4500], "capital": [100, 300]})
 
-    margins: Literal["average", "mean"] = "average"
-    """Each variable's effect on the outcome: averaged over the rows, or with every variable at its mean."""
+    margins: MarginKind = "average"
+    """Each variable's effect on the outcome: averaged over the rows, or with every variable at its mean. `predicted`
+    gives the average prediction in their place."""
     where: str | None = None
     """An expression that picks among the rows that are sent."""
 

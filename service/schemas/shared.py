@@ -1,15 +1,17 @@
 """The fields that analyses share, in layers: a schema inherits only what its method implements."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
 from estimators.core.records import Alternative
-from estimators.core.spec import OnInvalid, Vcov
+from estimators.core.spec import MarginKind, OnInvalid, Vcov
 from estimators.data.calendar import Frequency
 from estimators.formula.sample import WeightType
 from service.schemas.base import OneOrMore, Schema
 from service.schemas.reading import DataField, ReadOptions
+
+_Value: TypeAlias = bool | int | float | str
 
 
 class DataRequest(Schema):
@@ -142,10 +144,13 @@ class ModelRequest(
 
 
 class MarginFields(Schema):
-    margins: Literal["average", "mean"] | None = None
-    """Each variable's effect on the outcome: averaged over the rows, or with every variable at its mean."""
-    at: dict[str, bool | int | float | str] | None = None
-    """Values at which margins hold some variables: `{"age": 40}`."""
+    margins: MarginKind | None = None
+    """Each variable's effect on the outcome: averaged over the rows, or with every variable at its mean. `predicted`
+    gives the average prediction in their place."""
+    at: dict[str, _Value | Annotated[list[_Value], Field(max_length=2000)]] | None = None
+    """Values at which margins hold some variables: `{"age": 40}`. Lists give margins for each combination."""
+    over: str | None = None
+    """A column within each of whose levels the margins are averaged."""
     change: float | None = None
     """Margins give the effect of a step of this size, in place of the derivative."""
 

@@ -138,6 +138,24 @@ def test_refusals(post, fields, status, field, words):
     assert words in problem["detail"] and [place["field"] for place in problem["errors"]] == ([field] if field else [])
 
 
+def test_what_no_single_fit_shows_is_noted(post):
+    request = {"data": FRAME, "analysis": "regression/ols"}
+    moving = post("batches", **request, formula="y ~ C(year)", time="year", rolling={"width": 4}, terms="year")
+    alone = post("batches", **request, formula="y ~ {v}", vary={"v": ["x", "z"]}, adjust="holm")
+    assert [note["code"] for answer in (moving, alone) for note in answer["notes"]] == [
+        "references_differ",
+        "not_adjusted",
+    ]
+
+
+def test_a_fault_in_the_rows_to_predict_is_not_hidden(post):
+    for new, words in (
+        ({"firm": ["IBM"], "valu": [1]}, "Did you mean 'valu'"),
+        ({"firm": ["ibn"], "value": [1]}, "No row of predict"),
+    ):
+        assert words in post("batches", 422, **FIRMS, predict=new, parts="predictions")["detail"]
+
+
 def test_a_form_and_text(client):
     form = {"analysis": "regression/ols", "formula": "{v} ~ z", "vary.v": ["x", "y"], "split": "firm", "terms": "z"}
     response = client.post(

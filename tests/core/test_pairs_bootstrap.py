@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from estimators.batches import batch
+from estimators.causal import event_study
 from estimators.discrete import logit, lpm
 from estimators.errors import InvalidRequest
 from estimators.panel import first_difference
@@ -79,6 +80,16 @@ def test_dummies_of_the_clusters_equal_absorbing_them():
     )
     # It moves with the reference level, which many draws lack.
     assert np.isnan(dummies.coefficients["Intercept"].bootstrap.std_error) and "failed_draws" in codes(dummies)
+
+
+def test_trends_as_dummies_and_a_small_cohort_fail_no_draw():
+    frame = panel(4, 12, 8, keep=1)
+    trends = ols(frame, "y ~ x + C(firm) + C(firm):year", cluster="firm", bootstrap=PAIRS)
+    frame["first"] = frame.firm.map({0: 2002, 1: 2004, 2: 2004, 3: 2004, 4: 2004, 5: 2004, 6: 2004})
+    options = {"outcome": "y", "entity": "firm", "time": "year", "first_treated": "first"}
+    study = event_study(frame, **options, bootstrap=PAIRS)
+    assert_summarises(study.att, [event_study(drawn, **options).att.estimate for drawn in firms_drawn(frame)])
+    assert trends.bootstrap.failed == study.bootstrap.failed == 0
 
 
 def test_frequency_weights_are_drawn_as_repeated_rows():

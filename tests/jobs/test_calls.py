@@ -66,6 +66,7 @@ def test_every_analysis_answers_as_its_endpoint_does(client, path):
             FIT | {"analysis": "regression/ols", "entity": "firm", "time": "year", "rolling": {"width": 3}},
             [(PARQUET, None)],
         ),
+        ("batches", BATCH | {"vcov": "{v}", "vary": {"v": ["HC1", "none"]}}, [("*/*", None)]),
         ("batches", BATCH | {"formula": "y ~ nothing"}, [("*/*", None)]),
         (
             "regression/ols",

@@ -33,7 +33,9 @@ def test_each_field_is_a_keyword_with_the_same_default(path):
         default = tuple(listed) if isinstance(listed := fields[name].default, list) else listed
         assert fields[name].is_required() or default in (None, keywords[name].default), name
     if "include" in fields:
-        assert set(re.findall(r"'(\w+)'", str(fields["include"].annotation))) - {"plots"} == set(analysis.includable)
+        assert set(re.findall(r"'(\w+)'", str(fields["include"].annotation))) - {"plots"} == set(
+            getattr(getattr(analysis.function, "spec", None), "parts", ())
+        )
 
 
 def test_help_shows_the_keywords():

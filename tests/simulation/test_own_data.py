@@ -59,8 +59,8 @@ def test_shared_draws_and_shuffles_keep_their_levels():
 
 @pytest.mark.parametrize("keep", [1, 0.8])
 def test_each_entity_drawn_is_a_new_one_with_all_its_rows(keep):
-    frame = panel(2, 5, 6, keep).assign(was=lambda frame: frame.firm)
-    for sample in samples(["past = L(x, 1)"], frame, 20, resample="entities", **PANEL):
+    frame = panel(2, 5, 6, keep)
+    for sample in samples(["past = L(x, 1)", "was = firm"], frame, 20, resample="entities", **PANEL):
         assert sample.firm.nunique() == 20
         for _, rows in sample.groupby("firm"):
             assert rows.x.tolist() == frame.x[frame.firm == rows.was.iloc[0]].tolist()
@@ -100,6 +100,16 @@ def test_a_file_and_columns_that_no_field_names(client):
         ({"process": "a = normal()", "periods": 3}, "invalid_request", "periods"),
         ({"process": "a = normal()", "sample_sizes": [9]}, "invalid_request", "sample_sizes"),
         ({"resample": "rows", **PANEL}, "invalid_request", "resample"),
+        (
+            {
+                "resample": "entities",
+                "estimators": [{"analysis": "regression/ols", "formula": "y ~ I(firm == 3)"}],
+                **PANEL,
+            },
+            "invalid_data",
+            "estimators.0.formula",
+        ),
+        ({"process": "a = L(x, 1)", "time": "year"}, "invalid_data", "process.0"),
         ({"resample": "entities"}, "invalid_request", "entity"),
         (
             {"data": None, "process": "y = normal()", "sample_sizes": [9], "resample": "rows"},

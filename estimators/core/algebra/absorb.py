@@ -19,7 +19,7 @@ from estimators.runtime.compiled import In1, In2, In3, InInts, Out2, Out3, kerne
 from estimators.runtime.threads import parallel_map
 
 # Several effects are solved for only to a tolerance, so what is left of a column is trusted less.
-_ITERATED_TOLERANCE = 100 * RANK_TOLERANCE
+ITERATED_TOLERANCE = 100 * RANK_TOLERANCE
 
 
 class Effects:
@@ -125,19 +125,25 @@ class Absorber:
         offset = sums.sum(axis=-1) / total
         centred = np.sqrt(np.maximum(squares - total * offset**2, 0))
         raw = np.sqrt(centred**2 + total * (offset + shift) ** 2)
+        totals = [view.group_sums(effect, self.weights) for effect in others]
+        before = Lengths(centred, raw, ITERATED_TOLERANCE if others else RANK_TOLERANCE)
+        return self.solve(sums, totals, np.sqrt(squares)), before
+
+    def solve(self, sums: Floats, totals: Sequence[Floats], lengths: Floats) -> tuple[Floats, ...]:
+        """As `project`, from the columns' weighted `sums` (..., l, G) in the largest effect, which are overwritten, and
+        their `totals` in each of the others."""
+        largest, others = self.effects.largest, self.effects.others
         sums /= self.sizes
         levels = {largest: sums}
         if others:
             means = sums.reshape(-1, largest.count)
-            totals = np.concatenate([view.group_sums(effect, self.weights) for effect in others], axis=-1)
-            remaining = totals.reshape(len(means), -1).T - self.cross.T @ means.T
-            solution = self.schur.solve(remaining, np.sqrt(squares).ravel())
+            remaining = np.concatenate(totals, axis=-1).reshape(len(means), -1).T - self.cross.T @ means.T
+            solution = self.schur.solve(remaining, lengths.ravel())
             means -= (solution.T @ self.cross.T) / self.sizes
             parts = np.split(solution.T, np.cumsum([effect.count for effect in others])[:-1], axis=1)
             for effect, part in zip(others, parts, strict=True):
-                levels[effect] = np.ascontiguousarray(part).reshape(*shift.shape, effect.count)
-        before = Lengths(centred, raw, _ITERATED_TOLERANCE if others else RANK_TOLERANCE)
-        return tuple(levels[effect] for effect in self.effects.groups), before
+                levels[effect] = np.ascontiguousarray(part).reshape(*sums.shape[:-1], effect.count)
+        return tuple(levels[effect] for effect in self.effects.groups)
 
 
 @kernel

@@ -103,19 +103,29 @@ def leverage(scores: Scores, design: Design) -> Floats:
     values = np.concatenate(parallel_map(squares, row_chunks(view.rows), view.size), axis=-1)
     for effect in design.effects[:1]:
         values += 1 / effect.totals(design.weights)[effect.codes]
+    if scores.trends is not None:
+        values += scores.trends.leverage()
     return values if design.weights is None or design.weight_type == "frequency" else values * design.weights
+
+
+def crosses_clusters(design: Design) -> bool:
+    """Whether anything that is absorbed ties one cluster's rows to another's."""
+    sloped = [design.effects[trend.effect] for trend in design.trends]
+    return any(loose_effects(own, design.clusters) for own in (design.effects, *([effect] for effect in sloped)))
 
 
 def cluster_factor(scores: Scores, design: Design) -> float:
     """G / (G - 1) with the smallest G, times (n - 1) / (n - k) in linear models.
 
-    Effects nested in a cluster are left out of k: the clusters' own degrees of freedom already pay for them.
+    Effects nested in a cluster are left out of k: the clusters' own degrees of freedom already pay for them. Their
+    slopes stay in, as in fixest.
     """
     fewest, parameters = min(groups.count for groups in design.clusters), scores.parameters
     if scores.linear and design.effects:
         loose = loose_effects(design.effects, design.clusters)
         if len(loose) < len(design.effects):
-            parameters = scores.basis.shape[-1] + max(count_parameters(loose), 1)
+            slopes = 0 if scores.trends is None else scores.trends.parameters
+            parameters = scores.basis.shape[-1] + max(count_parameters(loose), 1) + slopes
     return fewest / (fewest - 1) * _shortfall(scores, design.nobs, parameters)
 
 
@@ -187,7 +197,7 @@ def _clustered(scores: Scores, design: Design) -> _Meat:
 def _jackknife(scores: Scores, design: Design) -> _Meat:
     if len(design.clusters) > 1:
         raise InvalidRequest("vcov 'cluster_jackknife' takes one cluster. Name one.", field="cluster")
-    if design.exogenous == design.regressors and not loose_effects(design.effects, design.clusters):
+    if design.exogenous == design.regressors and not crosses_clusters(design):
         changes, blind = jackknife_changes(scores, design)
     elif scores.refit is not None:
         changes, blind = scores.refit()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.core.algebra.trends import Trends
 from estimators.core.algebra.view import View
 from estimators.core.records import Number
 
@@ -17,8 +18,8 @@ class Scores:
     `basis` (..., k, r) is a root of the bread: of (X'WX)^-1, or the inverse information. `whitener` (..., l, r) takes
     the view's l columns to those r directions; with the view holding the scores themselves, it equals `basis`.
     `multipliers` (..., n) are residuals, or None for ones. The classical covariance is the bread times `sigma` squared,
-    which is NaN after a perfect fit. `parameters` counts absorbed effects too. A `linear` model uses t and the linear
-    small-sample factors. `refit` gives the jackknife's changes
+    which is NaN after a perfect fit. `parameters` counts absorbed effects and their `trends` too. A `linear`
+    model uses t and the linear small-sample factors. `refit` gives the jackknife's changes
     where the scores alone cannot. `outcome_unit` is the size of an outcome whose units the information grows with.
     """
 
@@ -30,6 +31,7 @@ class Scores:
     sigma: Number = 1.0
     outcome_unit: Number = 1.0
     linear: bool = False
+    trends: Trends | None = None
     refit: Callable[[], tuple[Floats, Floats | None]] | None = None
 
     def weighted(self, weights: Floats | None) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.core.algebra.absorb import Absorber
 from estimators.core.algebra.effects import components
 from estimators.core.algebra.schur import DENSE_LEVELS, Matrix
@@ -22,8 +22,25 @@ def level_values(fit: LinearFit) -> list[Floats]:
     """Each effect's levels, (..., G), up to constants that cancel in their sum."""
     if fit.absorbed is None:
         return []
+    values = [_of_residual(fit, levels) for levels in fit.absorbed.levels]
+    return values if fit.trends is None else list(map(np.add, values, _in_own_units(fit)[0]))
+
+
+def trend_values(fit: LinearFit) -> list[tuple[Floats, Bools]]:
+    """Each absorbed slope (G,), and the levels whose rows determine it."""
+    return [] if fit.trends is None else list(zip(_in_own_units(fit)[1], fit.trends.solver.determined, strict=True))
+
+
+def _in_own_units(fit: LinearFit) -> tuple[list[Floats], list[Floats]]:
+    assert fit.trends is not None
+    return fit.trends.solver.in_own_units([_of_residual(fit, amounts) for amounts in fit.trends.amounts])
+
+
+def _of_residual(fit: LinearFit, amounts: Floats) -> Floats:
+    """From what was taken from each column, (..., p, G), to what was taken from y - x'b."""
     slopes, count = fit.solution.coefficients[..., None, :], fit.design.regressors
-    return [levels[..., -1, :] - (slopes @ levels[..., :count, :])[..., 0, :] for levels in fit.absorbed.levels]
+    own: Floats = amounts[..., -1, :] - (slopes @ amounts[..., :count, :])[..., 0, :]
+    return own
 
 
 def linear_effects(fit: LinearFit) -> tuple[dict[str, Listing[EffectLevel]], list[Note]]:

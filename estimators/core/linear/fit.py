@@ -1,13 +1,16 @@
 """Fitting a linear design: absorb the effects, solve (with instruments if it has any), and form the scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.absorb import Absorbed, Absorber, Effects
 from estimators.core.algebra.least_squares import Factored, Lengths, Solution, Underidentified
+from estimators.core.algebra.trends import Trends
 from estimators.core.inference.covariance import Inference, infer
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.leave_one_out import refitted_changes
@@ -17,6 +20,13 @@ from estimators.formula.design import Design
 from estimators.formula.syntax import label
 from estimators.lazy import lazy
 from estimators.notes import PERFECT_FIT, Note, appended, counted
+
+
+class AbsorbedTrends(NamedTuple):
+    """The `amounts` (..., p, G) that each slope took from the columns."""
+
+    solver: Trends
+    amounts: Sequence[Floats]
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class LinearFit:
     parameters: int
     absorber: Absorber | None
     absorbed: Absorbed | None
+    trends: AbsorbedTrends | None = None
     # Whether solving its design anew gives the same estimator, as the jackknife needs.
     refittable: bool = True
 
@@ -56,6 +67,7 @@ class LinearFit:
             parameters=self.parameters,
             sigma=np.where(solution.perfect, np.nan, self.sigma),
             linear=True,
+            trends=None if self.trends is None else self.trends.solver,
             refit=partial(refitted_changes, self.design, solution, _solve) if self.refittable else None,
         )
 
@@ -78,8 +90,9 @@ class LinearFit:
 
 def fit_linear(design: Design, before: Lengths | None = None) -> LinearFit:
     """`before` gives the columns' lengths before the caller's own transform, such as differencing, shrank them."""
-    factored, absorber, absorbed = factor_design(design, before)
+    factored, absorber, absorbed, trends = factor_design(design, before)
     parameters = 0 if absorber is None else absorber.effects.parameters
+    parameters += 0 if trends is None else trends.solver.parameters
     try:
         solution = factored.solve(range(design.regressors), instruments=instrument_columns(design))
     except Underidentified as error:
@@ -87,17 +100,24 @@ def fit_linear(design: Design, before: Lengths | None = None) -> LinearFit:
         raise _not_identified(design, factored, error) from None
     parameters += len(solution.kept)
     check_observations(design, parameters)
-    return LinearFit(design, factored, solution, parameters, absorber, absorbed)
+    return LinearFit(design, factored, solution, parameters, absorber, absorbed, trends)
 
 
-def factor_design(design: Design, before: Lengths | None = None) -> tuple[Factored, Absorber | None, Absorbed | None]:
-    matrix, absorber, absorbed = design.matrix, None, None
+def factor_design(
+    design: Design, before: Lengths | None = None
+) -> tuple[Factored, Absorber | None, Absorbed | None, AbsorbedTrends | None]:
+    matrix, absorber, absorbed, trends = design.matrix, None, None, None
     if design.effects:
         absorber = Effects(design.effects).weighted(design.weights)
-        absorbed = absorber.absorb(matrix)
+        if design.trends:
+            solver = Trends(absorber, design.trends)
+            absorbed, amounts = solver.absorb(matrix)
+            trends = AbsorbedTrends(solver, amounts)
+        else:
+            absorbed = absorber.absorb(matrix)
         matrix, before = absorbed.matrix, before or absorbed.before
     factored = Factored(matrix, design.weights, constant=design.constant, rounding=design.rounding, before=before)
-    return factored, absorber, absorbed
+    return factored, absorber, absorbed, trends
 
 
 def _solve(design: Design) -> Solution:
@@ -136,7 +156,7 @@ def rank_notes(design: Design, solution: Solution) -> list[Note]:
         dropped = listing(name for position, name in enumerate(design.terms) if position not in kept)
         others = "earlier terms"
         if design.effects:
-            others += f" or the effects of {listing(effect.name for effect in design.effects)}"
+            others += f" or the effects of {listing(design.absorbed)}"
         message = f"Dropped {dropped}: collinear with {others}."
         if len(solution.entangled):
             names = listing(design.terms[position] for position in solution.entangled)

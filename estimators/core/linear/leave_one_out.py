@@ -28,7 +28,7 @@ def refitted_changes(
     few_levels = width**2 * (design.matrix.shape[1] + 10 * width * clusters.count) < clusters.count * (
         50 * design.matrix.size + 1e7
     )
-    as_dummies = few_levels and design.exogenous == design.regressors
+    as_dummies = few_levels and design.exogenous == design.regressors and not design.trends
     changes, blind = (_through_dummies if as_dummies else _cluster_by_cluster)(design, full, solve)
     basis = full.basis[full.kept]
     whitened = [np.linalg.solve(basis, part[full.kept]).astype(np.float64) for part in (changes, blind)]
@@ -67,8 +67,11 @@ def _cluster_by_cluster(design: Design, full: Solution, solve: Callable[[Design]
         matrix[dropped] = 0
         weights = None if design.weights is None else design.weights[rows]
         effects = tuple(effect.take(rows) for effect in design.effects)
+        trends = tuple(trend.take(rows) for trend in design.trends)
         try:
-            solution = solve(dataclasses.replace(design, matrix=matrix, weights=weights, effects=effects))
+            solution = solve(
+                dataclasses.replace(design, matrix=matrix, weights=weights, effects=effects, trends=trends)
+            )
         except NotIdentified:
             raise NotIdentified(
                 f"Without {clusters.name} '{clusters.level(cluster)}' the instruments identify nothing, so there is no "

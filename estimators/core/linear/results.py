@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from estimators.core.inference.covariance import choose_vcov
-from estimators.core.linear.effect_estimates import level_values, linear_effects
+from estimators.core.linear.effect_estimates import level_values, linear_effects, trend_values
 from estimators.core.linear.fit import LinearFit
 from estimators.core.linear.wild_bootstrap import wild_bootstrap
 from estimators.core.records import Facts, Number
@@ -75,6 +75,7 @@ def linear_model(method: str, fit: LinearFit, spec: InferenceSpec, default: Vcov
         aliases=fit.solution.aliases,
         variance=fit.sigma**2 if plain else None,
         effect_values=partial(level_values, fit),
+        trend_values=partial(trend_values, fit),
         effect_levels=partial(linear_effects, fit),
     )
 

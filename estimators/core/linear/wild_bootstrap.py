@@ -15,6 +15,7 @@ from estimators.arrays import Floats
 from estimators.core.algebra.absorb import Absorber
 from estimators.core.algebra.effects import CrossTable, loose_effects
 from estimators.core.algebra.schur import Matrix
+from estimators.core.inference.covariance import crosses_clusters
 from estimators.core.inference.estimates import Estimates
 from estimators.core.linear.fit import LinearFit
 from estimators.core.records import Alternative, BootstrapInference
@@ -73,6 +74,12 @@ def wild_bootstrap(
         raise InvalidRequest("The bootstrap needs exactly one cluster column. Name it in cluster.", field="bootstrap")
     if design.exogenous < design.regressors:
         raise InvalidRequest("The bootstrap is for models without instruments. Remove it.", field="bootstrap")
+    if design.trends and crosses_clusters(design):
+        raise InvalidRequest(
+            "Beside absorbed slopes, the wild bootstrap needs every effect within a cluster. Enter the others as "
+            "terms, as in C(year), or set its type to 'pairs'.",
+            field="bootstrap",
+        )
     clusters, info = design.clusters[0], _plan(options, design.clusters[0].count)
     wanted = _positions(estimates.names, design.encoding.families, options)
     usable = [position for position in wanted if np.isfinite(estimates.std_errors[position])]

@@ -51,6 +51,7 @@ class _Original:
     terms: frozenset[str]
     families: Mapping[str, Sequence[str]]
     slopes: frozenset[str]
+    separable: bool
 
 
 class PairsDraws:
@@ -116,7 +117,7 @@ class PairsDraws:
         check_size(len(estimates), self.total)
         slopes = frozenset(fit.estimates.names[place] for place in fit.slopes)
         options = self._plain_options | resampling.fields
-        original = _Original(resampling, options, estimates, _estimated(fit), fit.families, slopes)
+        original = _Original(resampling, options, estimates, _estimated(fit), fit.families, slopes, fit.separable)
         self._require_same_model(original)
         # Weights differ among the draws, which then cannot share a stack.
         return (self._weighted(original) or original) if self._table.rows > _STACK_ROWS // 2 else original
@@ -180,16 +181,21 @@ def _estimated(fit: Fit) -> frozenset[str]:
 def _comparable(original: _Original, terms: frozenset[str]) -> Callable[[Address], bool]:
     """Which rows of a draw that estimated these terms mean what the fit's do.
 
-    A lost term moves into the others. But where a category that interacts with nothing has lost a level, its
-    remaining dummies span the same effects, and the other slopes stand.
+    A lost term moves into the others. But where a category has lost a level, its remaining dummies span the same
+    effects, and the slopes that have no part in them stand.
     """
     lost = original.terms ^ terms
-    if not lost:
+    if not lost or original.separable:
         return lambda _: True
-    crossed = {factor for family in original.families if ":" in family for factor in family.split(":")}
-    plain = [set(names) for family, names in original.families.items() if ":" not in family and family not in crossed]
-    changed = set().union(*(names for names in plain if names & lost))
-    return lambda address: lost <= changed and address.keys[0] in original.slopes - changed
+    families = {family: names for family, names in original.families.items() if lost.intersection(names)}
+    factors = {factor for family in families for factor in family.split(":")}
+    only_levels = lost <= {name for names in families.values() for name in names}
+
+    def stands(address: Address) -> bool:
+        term = address.keys[0]
+        return term in original.slopes and factors.isdisjoint(part.partition("[")[0] for part in term.split(":"))
+
+    return lambda address: only_levels and stands(address)
 
 
 # In a helper process: the last bootstrap, whose fit the next run of its draws need not repeat.

@@ -70,9 +70,9 @@ def _failure_notes(failed: int, count: int, short: Sequence[Any]) -> list[Note]:
     if not short:
         return []
     cause = (
-        f"{failed:,} of {count:,} bootstrap draws could not be fitted, or lost a term"
+        f"{failed:,} of {count:,} bootstrap draws could not be fitted, or lost a term, as happens with a rare dummy"
         if failed
-        else f"Some bootstrap draws lack a level of a category, and so give no {listing(dict.fromkeys(short), 5)}"
+        else f"Some bootstrap draws lack a level or a cohort, and so give no {listing(dict.fromkeys(short), 5)}"
     )
     return [Note("failed_draws", f"{cause}. Each row rests on its other draws, and is null if those are under half.")]
 

@@ -10,12 +10,12 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import find_date, find_level
-from estimators.data.groups import Groups
 from estimators.data.matching import level_places, unseen_level
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, UnknownColumn, listing, suggestion
 from estimators.formula.column_functions import statistics_by_row
 from estimators.formula.derivative import ONE, ZERO, derivative
+from estimators.formula.design import Design
 from estimators.formula.encoding import Encoding, Factor, Part
 from estimators.formula.evaluate import Scope
 from estimators.formula.functions import STEPS, SUMMARIES, is_of_a_column
@@ -67,17 +67,12 @@ class Variable:
     def binary(self) -> bool:
         return self.levels is None and (_is_binary(self.column) if self.fitted is None else self.fitted.binary)
 
-    def absorbed(self, effects: Sequence[Groups]) -> bool:
-        """Whether it never varies within the levels of one of the effects, which then holds its main effect."""
-        if self.fitted is not None:
-            return self.fitted.absorbed
-        values = self.column.values
-        return any(
-            all(
-                (values[effect.examples[effect.codes[rows]]] == values[rows]).all() for rows in (slice(64), slice(None))
-            )
-            for effect in effects
-        )
+    def absorbed(self, design: Design | None) -> bool:
+        """Whether the effects hold its main effect: it never varies within the levels of one, or has slopes there."""
+        if self.fitted is not None or design is None:
+            return self.fitted is not None and self.fitted.absorbed
+        trending = {design.sample.table.find(name) for _, node in design.formula.trends for name in names_in(node)}
+        return self.name in trending or any(effect.fixes(self.column.values) for effect in design.effects)
 
     def held(self, values: Floats | float) -> Column:
         return self.column.holding(np.asarray(values, dtype=np.float64))
@@ -238,12 +233,12 @@ class Variables(Mapping[str, Variable]):
         return known.holding(np.where(present, known.values[places], np.nan))
 
 
-def fitted_variables(encoding: Encoding, sample: Sample, effects: Sequence[Groups]) -> dict[str, FittedVariable]:
+def fitted_variables(encoding: Encoding, design: Design) -> dict[str, FittedVariable]:
     """Of every variable that margins may report, whichever are moved."""
-    variables = {**Variables(encoding, sample, None), **Variables(encoding, sample, ())}
+    variables = {**Variables(encoding, design.sample, None), **Variables(encoding, design.sample, ())}
     return {
         name: FittedVariable(
-            None if variable.levels is None else variable.column.distinct(), variable.binary, variable.absorbed(effects)
+            None if variable.levels is None else variable.column.distinct(), variable.binary, variable.absorbed(design)
         )
         for name, variable in variables.items()
     }

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.lr_lm import Likelihood
 from estimators.core.records import Alternative, BootstrapInference, Key, Listing, Number, Row, Rows, Test
 from estimators.core.report.counterfactual import fitted_variables
 from estimators.core.report.model import Model
-from estimators.core.report.predictor import Predictor
+from estimators.core.report.predictor import Predictor, absorbed_effects
 from estimators.core.report.responses import Mean
 from estimators.data.column import Level
 from estimators.formula.curve import Curve
@@ -84,6 +84,8 @@ class Fit:
     # The dummies of each term, if not the design's; and each estimate's df, where they differ.
     term_families: Mapping[str, Sequence[str]] | None = None
     degrees: Sequence[float] | None = None
+    # Whether each estimate keeps its meaning in a sample that lacks some of the others, as an average effect does.
+    separable: bool = False
     per_row: Callable[[], PerRow] | None = None
     likelihood: Likelihood | None = None
     bootstrap: Bootstrapped | None = None
@@ -97,6 +99,7 @@ class Fit:
 
     # The absorbed effects: their values, up to constants that cancel, and their table with errors.
     effect_values: Callable[[], Sequence[Floats]] = tuple
+    trend_values: Callable[[], Sequence[tuple[Floats, Bools]]] = tuple
     effect_levels: Callable[[], tuple[Mapping[str, Listing[EffectLevel]], Sequence[Note]]] | None = None
 
     @property
@@ -119,7 +122,17 @@ class Fit:
         if self.mean is None:
             return None
         variance = None if self.variance is None else float(self.variance)
-        return Predictor.of(self.design, self.mean, self.aliases, self.effect_values(), variance, self.prediction_notes)
+        effects = absorbed_effects(self.design, self.effect_values(), self.trend_values())
+        return Predictor.of(self.design, self.mean, self.aliases, effects, variance, self.prediction_notes)
+
+    @property
+    def shift(self) -> Floats | None:
+        """(n,): what the absorbed effects add to the index."""
+        design = self.design
+        parts = [values[effect.codes] for values, effect in zip(self.effect_values(), design.effects, strict=True)]
+        for (slopes, _), trend in zip(self.trend_values(), design.trends, strict=True):
+            parts.append(slopes[design.effects[trend.effect].codes] * trend.values)
+        return np.sum(parts, axis=0) if parts else None
 
     def adding(self, *, tests: Mapping[str, Test] | None = None, notes: Iterable[Note] = ()) -> "Fit":
         return dataclasses.replace(self, tests={**self.tests, **(tests or {})}, notes=(*self.notes, *notes))
@@ -138,7 +151,7 @@ class Fit:
         design.sample.table.require_single()
         if isinstance(self.mean, Mean):
             with np.errstate(all="ignore"):
-                variables = fitted_variables(self.mean.encoding, design.sample, design.effects)
+                variables = fitted_variables(self.mean.encoding, design)
         return Model(
             estimates=self.estimates,
             families=self.families,

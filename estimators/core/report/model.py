@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.hypotheses import Hypothesis, wald_tests
 from estimators.core.records import Alternative, Listing, Margin
 from estimators.core.report.counterfactual import FittedVariable
-from estimators.core.report.margins import MarginOptions, Population, margins
+from estimators.core.report.margins import MarginOptions, margins
 from estimators.core.report.new_rows import NewRows
 from estimators.core.report.prediction import Prediction, predict
 from estimators.core.report.predictor import Predictor
 from estimators.core.report.responses import Mean
-from estimators.core.spec import OnInvalid, check_choice, check_level
-from estimators.data.column import Level
+from estimators.core.report.surface import Population
+from estimators.core.spec import At, MarginKind, OnInvalid, check_choice, check_level
 from estimators.data.table import Data
 from estimators.errors import InvalidRequest, blame
 from estimators.formula.syntax import Names
@@ -97,18 +97,19 @@ class Model:
     def margins(
         self,
         data: Data,
-        margins: Literal["average", "mean"] = "average",
+        margins: MarginKind = "average",
         *,
         where: str | None = None,
-        at: Mapping[str, Level] | None = None,
+        at: At | None = None,
+        over: str | None = None,
         change: float | None = None,
         level: float | None = None,
         alternative: Alternative | None = None,
     ) -> Margins:
         """Over the rows of `data`, or those that `where` picks. The fit's weights apply, and its `where` does not."""
-        check_choice("margins", margins, ("average", "mean"))
+        check_choice("margins", margins, get_args(MarginKind))
         level, alternative = self._level(level), self._alternative(alternative)
-        options = MarginOptions(margins=margins, at=at, change=change, level=level, alternative=alternative)
+        options = MarginOptions(margins=margins, at=at, over=over, change=change, level=level, alternative=alternative)
         with blame("data"):
             rows, notes = _margins_over(self, data, where, options)
         return Margins(margins=rows, notes=notes, heading={"level": level})
@@ -130,15 +131,17 @@ def _margins_over(
     if predictor is None or not isinstance(predictor.mean, Mean):
         raise InvalidRequest("This model has no margins. Test a function of its estimates in hypotheses.")
     mean = predictor.mean
-    # Effects only shift a linear mean, so its margins need none of their columns.
-    effects = () if mean.linear else predictor.effects
-    needs = mean.inputs if mean.linear else predictor.inputs
+    if options.margins == "predicted" and model.refusal is not None:
+        raise InvalidRequest(model.refusal, field="margins")
+    # Effects only shift a linear mean, so its slopes need none of their columns.
+    effects = () if mean.linear and options.margins != "predicted" else predictor.effects
+    needs = predictor.inputs if effects else mean.inputs
     sample = predictor.sample(predictor.read(data), needs, weighted=True, where=where)
     rows, used = NewRows(sample), np.zeros(sample.table.rows, dtype=bool)
     used[sample.rows] = True
     for node in needs:
         rows.column(node)
-    shift = np.sum([effect.values[rows.codes(effect)] for effect in effects], axis=0)[used] if effects else None
+    shift = np.sum([rows.shift(effect, rows.codes(effect)) for effect in effects], axis=0)[used] if effects else None
     rows.refuse(among=used)
     for node in (factor.node for factor in mean.encoding.factors if factor.levels is None):
         sample.numbers(node)

@@ -86,6 +86,10 @@ class NewRows:
             self._unseen(list(effect.term), codes < 0, None)
         return codes
 
+    def shift(self, effect: AbsorbedEffect, codes: Ints) -> Floats:
+        """What the effect adds to the index of rows with these levels."""
+        return sum((slopes[codes] * self.numbers(node) for node, slopes in effect.trends), effect.values[codes])
+
     def refuse(self, start: int = 0, among: Bools | None = None) -> None:
         """Raise for the first row that has a problem and no missing value. `start` rows came before this table."""
         open_rows = ~self.missing if among is None else among

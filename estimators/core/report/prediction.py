@@ -143,13 +143,13 @@ class _Scorer:
         if mean.offset is not None:
             index += rows.numbers(mean.offset)
         for effect, levels in zip(predictor.effects, codes, strict=True):
-            index += effect.values[levels]
+            index += rows.shift(effect, levels)
         if mean.outcomes is None:
             self._single(mean, index, x, estimates, out)
         else:
             self._several(mean, index, x, estimates, out)
         assert predictor.identification is not None
-        return predictor.identification.undetermined(x, codes)
+        return predictor.identification.undetermined(x, codes) | np.isnan(index)
 
     def _single(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
         """The interval is the index's, taken through the response, so it stays inside the range of the mean."""

@@ -29,13 +29,19 @@ from estimators.notes import Note
 class AbsorbedEffect:
     """The `values` (G,) of an effect's levels.
 
-    A level combines one of the distinct values in each of `parts`, and `keys` (G,) says which, as one number.
+    A level combines one of the distinct values in each of `parts`, and `keys` (G,) says which, as one number. Each
+    of the `trends` has a slope (G,), which is NaN where the level's rows did not determine it.
     """
 
     term: Term
     parts: tuple[Column, ...]
     keys: Ints
     values: Floats
+    trends: tuple[tuple[Node, Floats], ...] = ()
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (*self.term, *(node for node, _ in self.trends))
 
     def codes(self, places: Sequence[Ints]) -> Ints:
         """The levels of rows that have these places in each of the parts, or -1."""
@@ -107,14 +113,14 @@ class Predictor:
         design: Design,
         mean: Mean | Curve,
         aliases: Floats | None,
-        levels: Sequence[Floats],
+        effects: tuple[AbsorbedEffect, ...],
         variance: float | None,
         notes: tuple[Note, ...],
     ) -> "Predictor":
-        """`aliases` (k, d) come from the solve, and `levels` are the values of each absorbed effect."""
+        """`aliases` (k, d) come from the solve."""
         table, spec = design.sample.table, design.sample.spec
         table.require_single()
-        nodes = [*mean.inputs, *(node for term in design.formula.effects for node in term)]
+        nodes = [*mean.inputs, *design.formula.absorbed]
         lagged = any(reads_other_rows(node, table) for node in nodes)
         weights = [] if spec.weights is None else [variable(table, spec.weights)]
         constants = [name for _, line in definitions_in(table) for name in names_in(line) if name in CONSTANTS]
@@ -138,10 +144,7 @@ class Predictor:
             templates={name: template_of(table.stored(name)) for name in sorted(names) if table.find(name) == name},
             lagged=lagged,
             times=table[spec.time].distinct() if lagged and spec.time is not None else None,
-            effects=tuple(
-                _absorbed(design.sample, term, values)
-                for term, values in zip(design.formula.effects, levels, strict=True)
-            ),
+            effects=effects,
             identification=None if aliases is None else Identification.of(design, aliases),
             variance=variance,
             notes=notes,
@@ -150,7 +153,7 @@ class Predictor:
 
     @property
     def inputs(self) -> tuple[Node, ...]:
-        return (*self.mean.inputs, *(node for effect in self.effects for node in effect.term))
+        return (*self.mean.inputs, *(node for effect in self.effects for node in effect.inputs))
 
     def read(self, data: Data) -> Table:
         """New data, in the types of the fitted data."""
@@ -173,6 +176,18 @@ class Predictor:
         if self.lagged and any(is_lag(part) for node in self.inputs for part in walk(node)):
             spec = replace(spec, entity=self.rows.entity, time=self.rows.time, frequency=self.rows.frequency)
         return Sample(table, spec, [("data", node) for node in needs], like=self.times)
+
+
+def absorbed_effects(
+    design: Design, levels: Sequence[Floats], slopes: Sequence[tuple[Floats, Bools]]
+) -> tuple[AbsorbedEffect, ...]:
+    """From the values of each effect and of each trend."""
+    design.sample.table.require_single()
+    trends: dict[Term, list[tuple[Node, Floats]]] = {term: [] for term in design.formula.effects}
+    for (term, node), (values, determined) in zip(design.formula.trends, slopes, strict=True):
+        trends[term].append((node, np.where(determined, values, np.nan)))
+    pairs = zip(design.formula.effects, levels, strict=True)
+    return tuple(replace(_absorbed(design.sample, term, values), trends=tuple(trends[term])) for term, values in pairs)
 
 
 def _absorbed(sample: Sample, term: Term, values: Floats) -> AbsorbedEffect:

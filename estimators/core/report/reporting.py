@@ -11,9 +11,10 @@ from estimators.core.inference.hypotheses import Hypothesis, wald_tests
 from estimators.core.inference.lr_lm import likelihood_obstacle, weight_notes, with_lr_and_lm
 from estimators.core.records import Listing, Margin, Test, once_a_kind
 from estimators.core.report.fit import Fit
-from estimators.core.report.margins import MarginOptions, Population, margins
+from estimators.core.report.margins import MarginOptions, margins
 from estimators.core.report.prediction import Prediction, predict
 from estimators.core.report.responses import Mean
+from estimators.core.report.surface import Population
 from estimators.core.spec import InferenceSpec, MarginSpec, ModelSpec
 from estimators.errors import EstimandError, InvalidRequest, listing
 from estimators.formula.syntax import as_names
@@ -39,7 +40,7 @@ def report(kind: type[Reported], fit: Fit, spec: InferenceSpec, /, **own: Any) -
         "covariance": estimates.covariance if "covariance" in include else None,
         "residuals": design.sample.spread(fit.rows.residuals) if "residuals" in include else None,
         "fitted": design.sample.spread(fit.rows.fitted) if "fitted" in include else None,
-        "absorbed": {effect.name: effect.count for effect in design.effects} or None,
+        "absorbed": design.absorbed or None,
         "source": fit,
         "estimates": estimates,
     }
@@ -48,6 +49,8 @@ def report(kind: type[Reported], fit: Fit, spec: InferenceSpec, /, **own: Any) -
     if "effects" in include:
         if not design.effects or fit.effect_levels is None:
             raise InvalidRequest("include 'effects' needs absorbed effects. Name them after '|'.", field="include")
+        if design.trends:
+            raise InvalidRequest("Effects with slopes have no table. Enter them as terms with C().", field="include")
         shared["effects"], more = fit.effect_levels()
         notes += more
     if isinstance(spec, MarginSpec):
@@ -98,14 +101,20 @@ def _margins(fit: Fit, spec: MarginSpec, notes: list[Note]) -> Listing[Margin] |
     if spec.margins is None:
         return None
     assert isinstance(fit.mean, Mean)
-    design, shift = fit.design, None
-    if design.effects and not fit.mean.linear:
-        pairs = zip(fit.effect_values(), design.effects, strict=True)
-        shift = np.sum([values[effect.codes] for values, effect in pairs], axis=0)
+    fit.design.sample.table.require_single()
+    if spec.margins == "predicted" and fit.refusal is not None:
+        raise InvalidRequest(fit.refusal, field="margins")
+    # Effects only shift a linear mean, so its slopes need none of them.
+    shift = fit.shift if spec.margins == "predicted" or not fit.mean.linear else None
     options = MarginOptions(
-        margins=spec.margins, at=spec.at, change=spec.change, level=spec.level, alternative=spec.alternative
+        margins=spec.margins,
+        at=spec.at,
+        over=spec.over,
+        change=spec.change,
+        level=spec.level,
+        alternative=spec.alternative,
     )
-    rows, more = margins(fit.mean, fit.estimates, Population(design.sample, shift, design.x, design.effects), options)
+    rows, more = margins(fit.mean, fit.estimates, Population(fit.design.sample, shift, fit.design), options)
     notes += more
     return rows
 

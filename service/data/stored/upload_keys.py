@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import Any, BinaryIO
 import msgspec
 
 from estimators.data.table import Table
+from estimators.runtime.budget import check_deadline
 from service.data.stored.files import FileStore, make_folder, private
 from service.errors import Conflict, NotFound
 
 _SUFFIX = ".key"
+_POLL_SECONDS = 0.02
 
 
 class UploadKeys:
@@ -30,7 +33,7 @@ class UploadKeys:
         fingerprint = hashlib.sha256(msgspec.json.encode(request, order="sorted")).hexdigest()
         path = self._folder / owner / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX)
         make_folder(path.parent)
-        with _exclusively(path, fcntl.LOCK_EX) as file:
+        with _exclusively(path, waits=True) as file:
             dataset_id, earlier = self._entry(owner, file)
             if dataset_id is None:
                 dataset_id = self._datasets.new_id()
@@ -43,7 +46,7 @@ class UploadKeys:
 
     def sweep(self) -> None:
         for path in self._folder.glob(f"*/*{_SUFFIX}"):
-            with suppress(OSError), _exclusively(path, fcntl.LOCK_EX | fcntl.LOCK_NB) as file:
+            with suppress(OSError, Conflict), _exclusively(path, waits=False) as file:
                 if self._entry(path.parent.name, file)[0] is None:
                     path.unlink()
 
@@ -57,10 +60,17 @@ class UploadKeys:
 
 
 @contextmanager
-def _exclusively(path: Path, mode: int) -> Iterator[BinaryIO]:
+def _exclusively(path: Path, *, waits: bool) -> Iterator[BinaryIO]:
     while True:
         with open(path, "a+b", buffering=0, opener=private) as file:
-            fcntl.flock(file, mode)
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if not waits:
+                    raise
+                check_deadline()
+                time.sleep(_POLL_SECONDS)
+                continue
             # A sweep may have removed the file while this waited for it.
             if os.fstat(file.fileno()).st_nlink:
                 yield file

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from service.render.plots import curves, estimates, likelihood, residuals
+from service.render.plots import curves, estimates, likelihood, margins, residuals
 from service.render.plots.chart import Spec
 from service.render.plots.inputs import PlotInputs
 
@@ -16,4 +16,5 @@ PROBABILITY = (curves.probability_curve, estimates.coefficients, likelihood.test
 
 def draw_plots(plotters: Sequence[Plotter], result: Any) -> list[Spec]:
     inputs = PlotInputs(result)
-    return [plot for plotter in plotters for plot in plotter(inputs)]
+    # Whoever asks for margins over a grid or by group wants them first.
+    return [plot for plotter in (margins.margin_plots, *plotters) for plot in plotter(inputs)]
