@@ -71,6 +71,37 @@ def _describe(frame: pd.DataFrame) -> Figures:
     return dict(frame.drop(columns="region").agg(wanted).loc["var"])
 
 
+def _weighted_summary(frame: pd.DataFrame) -> Figures:
+    figures = {}
+    for name in ("y", "x1", "x2"):
+        rows = frame[[name, "w"]].dropna()
+        summary = sm.stats.DescrStatsW(rows[name], rows.w)
+        assert summary.var > 0
+        figures[name] = summary.quantile([0.1, 0.5, 0.9])[0.9]
+    assert len(frame.groupby("region").w.sum())
+    return figures
+
+
+def _balance(frame: pd.DataFrame) -> Figures:
+    names = ["x1", "x2", "x3"]
+    assert len(frame.groupby("treated")[names].agg(["count", "mean", "std"]))
+    fits = {name: smf.ols(f"{name} ~ treated", frame).fit(cov_type="HC2") for name in names}
+    joint = smf.ols("treated ~ x1 + x2 + x3", frame).fit(cov_type="HC2")
+    return {name: fit.bse["treated"] for name, fit in fits.items()} | {"joint": joint.fvalue}
+
+
+def _balance_figures(answer: Mapping[str, Any]) -> Figures:
+    return {row["name"]: row["std_error"] for row in answer["differences"]} | {"joint": answer["joint"][0]["statistic"]}
+
+
+def _binned(frame: pd.DataFrame) -> Figures:
+    rows = frame.dropna()
+    bins, controls = pd.qcut(rows.x1, 20, labels=False), rows[["x2", "x3"]]
+    assert len(rows.x1.groupby(bins).mean())
+    columns = np.column_stack([pd.get_dummies(bins), controls - controls.mean()])
+    return {str(place): height for place, height in enumerate(sm.OLS(rows.y.to_numpy(), columns).fit().params[:20])}
+
+
 def _welch(frame: pd.DataFrame) -> Figures:
     samples = (frame.x2[frame.treated == level].dropna() for level in (0, 1))
     return {"t": stats.ttest_ind(*samples, equal_var=False).statistic}
@@ -205,6 +236,30 @@ PANEL_CASES = (
         lambda answer: {"r": answer["pairs"][0]["estimate"]},
     ),
     Case("t-test", "statistics/t-test", {"variable": "x2", "by": "treated"}, "x2 treated", _welch, _statistics),
+    Case(
+        "describe, weighted quantiles",
+        "statistics/describe",
+        {"variables": ["y", "x1", "x2"], "categories": "region", "weights": "w", "quantiles": [0.1, 0.9]},
+        "y x1 x2 region w",
+        _weighted_summary,
+        lambda answer: {row["name"]: row["quantiles"]["0.9"] for row in answer["variables"]},
+    ),
+    Case(
+        "balance",
+        "statistics/balance",
+        {"variables": ["x1", "x2", "x3"], "treatment": "treated"},
+        "x1 x2 x3 treated",
+        _balance,
+        _balance_figures,
+    ),
+    Case(
+        "binned-scatter",
+        "statistics/binned-scatter",
+        {"formula": PLAIN},
+        "y x1 x2 x3",
+        _binned,
+        lambda answer: {str(place): row["estimate"] for place, row in enumerate(answer["bins"])},
+    ),
     Case(
         "pooled",
         "panel/pooled",

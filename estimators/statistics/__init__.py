@@ -1,9 +1,20 @@
 """Descriptions of data and of random variables, and the tests of means and correlations."""
 
+from estimators.statistics.arms import balance
 from estimators.statistics.association import correlation
+from estimators.statistics.binned import binned_scatter
 from estimators.statistics.combination import linear_combination
 from estimators.statistics.means import t_test
 from estimators.statistics.probability import joint_distribution, random_variable
 from estimators.statistics.summary import describe
 
-__all__ = ["correlation", "describe", "joint_distribution", "linear_combination", "random_variable", "t_test"]
+__all__ = [
+    "balance",
+    "binned_scatter",
+    "correlation",
+    "describe",
+    "joint_distribution",
+    "linear_combination",
+    "random_variable",
+    "t_test",
+]

@@ -83,7 +83,7 @@ class MeanTest(Result):
 
 
 @dataclass(frozen=True, slots=True)
-class _Tally:
+class Tally:
     """The mean is `centre + excess`, kept apart so that two means with one large offset keep their difference.
 
     `squares` is the centred sum of squares, and zero where rounding explains it.
@@ -99,7 +99,7 @@ class _Tally:
     @classmethod
     def of(
         cls, name: str, values: Floats, keys: Floats | None = None, key: float = 0.0, noise: Number = 0.0
-    ) -> "_Tally":
+    ) -> "Tally":
         """Of the rows where `keys` equals `key`, or of all."""
         flat = row_values(values)
         sums = np.empty((4, len(flat)))
@@ -159,7 +159,7 @@ def t_test(table: Table, spec: MeanSpec) -> MeanTest:
     )
 
 
-def _error(tallies: Sequence[_Tally], *, welch: bool) -> tuple[Floats, Number]:
+def _error(tallies: Sequence[Tally], *, welch: bool) -> tuple[Floats, Number]:
     """The standard error, NaN if it is zero, and its degrees of freedom."""
     if welch:
         parts = [tally.squares / (tally.count - 1) / tally.count for tally in tallies]
@@ -171,7 +171,7 @@ def _error(tallies: Sequence[_Tally], *, welch: bool) -> tuple[Floats, Number]:
     return np.sqrt(np.where(variance > 0, variance, np.nan)), df
 
 
-def _samples(table: Table, spec: MeanSpec) -> tuple[list[_Tally], int, tuple[Note, ...]]:
+def _samples(table: Table, spec: MeanSpec) -> tuple[list[Tally], int, tuple[Note, ...]]:
     """One or two tallies, how many values or pairs they hold, and the notes on dropped rows."""
     nodes: dict[str, Node] = {}
     for field, text in (("variable", spec.variable), ("other", spec.other), ("by", spec.by)):
@@ -184,28 +184,28 @@ def _samples(table: Table, spec: MeanSpec) -> tuple[list[_Tally], int, tuple[Not
         return tallies, sample.size, sample.notes
     # Independent samples need not fill the same rows.
     samples = {field: Sample(table, spec.sampling, [(field, node)]) for field, node in nodes.items()}
-    tallies = [_Tally.of(label(node), quantity(samples[field], node, field)) for field, node in nodes.items()]
+    tallies = [Tally.of(label(node), quantity(samples[field], node, field)) for field, node in nodes.items()]
     notes = dict.fromkeys(note for sample in samples.values() for note in sample.notes)
     return tallies, sum(sample.size for sample in samples.values()), tuple(notes)
 
 
-def _differences(sample: Sample, first: Node, second: Node) -> _Tally:
+def _differences(sample: Sample, first: Node, second: Node) -> Tally:
     sides = {first: quantity(sample, first, "variable"), second: quantity(sample, second, "other")}
     # A difference carries the rounding of its two sides, however small it is itself.
     noise = sum(
         column_rounding(sample, plain_column(node)) * row_norms(values) / sample.size**0.5
         for node, values in sides.items()
     )
-    return _Tally.of(f"{label(first)} - {label(second)}", sides[first] - sides[second], noise=noise)
+    return Tally.of(f"{label(first)} - {label(second)}", sides[first] - sides[second], noise=noise)
 
 
-def _two_groups(sample: Sample, node: Node, by: Node) -> list[_Tally]:
+def _two_groups(sample: Sample, node: Node, by: Node) -> list[Tally]:
     """Matching values, unlike codes, lets the groups differ between the samples of a batch."""
     values = quantity(sample, node, "variable")
     with blame("by"):
         column = sample.levels(by)
     ends = column.values.min(), column.values.max()
-    tallies = [_Tally.of(label(node), values, column.values, end) for end in ends]
+    tallies = [Tally.of(label(node), values, column.values, end) for end in ends]
     if not (np.isfinite(ends).all() and np.all(tallies[0].count + tallies[1].count == sample.size)):
         with blame("by"):
             groups = sample.groups(by)
@@ -219,7 +219,7 @@ def _two_groups(sample: Sample, node: Node, by: Node) -> list[_Tally]:
     return [replace(tally, level=column.level(end)) for tally, end in zip(tallies, ends, strict=True)]
 
 
-def _check_counts(tallies: Sequence[_Tally], pooled: bool, notes: Sequence[Note]) -> None:
+def _check_counts(tallies: Sequence[Tally], pooled: bool, notes: Sequence[Note]) -> None:
     """A pooled variance can come from one sample alone; otherwise each needs its own."""
     enough = pooled and np.all(sum(tally.count for tally in tallies) > 2)
     for tally in tallies:

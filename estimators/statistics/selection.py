@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, blame, listing
 from estimators.formula.ordering import RowSpec
@@ -16,7 +16,7 @@ from estimators.notes import Note
 
 @dataclass(frozen=True, kw_only=True)
 class StatisticSpec(RowSpec):
-    """No statistic here takes weights."""
+    """A statistic that takes weights adds them to `sampling`."""
 
     @property
     def sampling(self) -> SampleSpec:
@@ -24,7 +24,7 @@ class StatisticSpec(RowSpec):
 
 
 def chosen_variables(
-    table: Table, names: Names | None, spec: RowSpec, by: Sequence[str] = ()
+    table: Table, names: Names | None, spec: RowSpec, by: Sequence[str] = (), *, required: bool = True
 ) -> tuple[list[Node], list[Note]]:
     """The variables named; by default, every column of numbers or booleans that does not group or order the rows."""
     notes = []
@@ -34,16 +34,25 @@ def chosen_variables(
         table.preload(others)
         columns = {name: table.stored(name) for name in others}
         names = [name for name in others if columns[name].kind in ("number", "boolean") and not columns[name].fault]
-        if not names:
+        if required and not names:
             raise InvalidData("The data has no column of numbers. Send one, or check how it is read.", field="data")
         if len(names) < len(others):
             skipped = listing(sorted(set(others).difference(names)))
             notes.append(Note("columns_skipped", f"Left out the columns that are not all numbers: {skipped}."))
-    if not names:
+    if required and not names:
         raise InvalidRequest("variables is empty. Name a column, or leave the field out.", field="variables")
     with blame("variables"):
         nodes = [variable(table, name) for name in as_names(names)]
     return nodes, notes
+
+
+def present_rows(sample: Sample, node: Node, field: str) -> Bools:
+    """(n,): which of the sample's rows have a value."""
+    with blame(field):
+        missing = sample.whole(node).missing
+    if missing is None:
+        return np.ones(sample.size, dtype=bool)
+    return ~(missing if sample.size == len(missing) else missing[sample.rows])
 
 
 def quantity(sample: Sample, node: Node, field: str) -> Floats:

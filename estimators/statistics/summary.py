@@ -1,8 +1,8 @@
-"""The moments, median and range of each variable, overall and by group."""
+"""The moments, quantiles and range of each variable, overall and by group."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,33 +10,45 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.display.result import Result
 from estimators.core.estimator import estimator
-from estimators.core.records import ByOrder, Key, Listing
-from estimators.data.column import Level
+from estimators.core.records import ByOrder, Detail, Key, Listing
+from estimators.data.column import LARGEST_EXACT_INTEGER, Level
 from estimators.data.groups import Groups
 from estimators.data.table import Table
-from estimators.errors import LimitExceeded, blame, listing
+from estimators.errors import InvalidData, InvalidRequest, LimitExceeded, blame, listing
 from estimators.formula.design import DOUBLE_ROUNDING
-from estimators.formula.sample import Sample, variable
+from estimators.formula.sample import Sample, SampleSpec, WeightType, variable
 from estimators.formula.syntax import Names, Node, as_names, label
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.compiled import In1, Out1, kernel
 from estimators.runtime.threads import parallel_map
+from estimators.statistics.categories import CategoryShare, category_notes, category_shares
 from estimators.statistics.moments import shifted, working_order
-from estimators.statistics.selection import StatisticSpec, chosen_variables, quantity
+from estimators.statistics.quantiles import interpolated_quantiles, weighted_quantiles
+from estimators.statistics.selection import StatisticSpec, chosen_variables, present_rows, quantity
 
 MOST_SUMMARIES = 100_000
+MOST_QUANTILES = 100
 _BLOCK_ROWS = 1024
+_NO_WEIGHTS = np.empty(0)
 
 
 @dataclass(frozen=True)
 class DescribeSpec(StatisticSpec):
-    """`moments` is the highest order to list."""
+    """`moments` is the highest order to list. `weight_type` defaults to analytic."""
 
     variables: Names | None = None
     _: KW_ONLY
     by: Names = ()
     moments: int = 4
+    quantiles: float | Sequence[float] = ()
+    categories: Names = ()
+    weights: str | None = None
+    weight_type: WeightType | None = None
+
+    @property
+    def sampling(self) -> SampleSpec:
+        return replace(super().sampling, weights=self.weights, weight_type=self.weight_type)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,29 +60,37 @@ class VariableSummary:
     n: int
     missing: int
     mean: float
-    variance: float
-    population_variance: float
+    variance: Detail[float]
+    population_variance: Detail[float]
     std_dev: float
     skewness: float
     excess_kurtosis: float
     min: float
     median: float
     max: float
-    raw_moments: ByOrder[Sequence[float]]
-    central_moments: ByOrder[Sequence[float]]
+    quantiles: Mapping[str, float] | None = None
+    raw_moments: Detail[ByOrder[Sequence[float]]]
+    central_moments: Detail[ByOrder[Sequence[float]]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Description(Result):
-    """`variables` covers all the rows used. With `by`, `groups` has an entry for each level and variable."""
+    """`variables` covers all the rows used. With `by`, `groups` has an entry for each level and variable.
 
-    main_part = "variables"
+    `categories` and `group_categories` are the same two for the levels of categories.
+    """
 
     method: str
     nobs: int
     variables: Listing[VariableSummary]
     groups: Listing[VariableSummary] | None = None
+    categories: Listing[CategoryShare] | None = None
+    group_categories: Listing[CategoryShare] | None = None
     notes: Sequence[Note]
+
+    @property
+    def main_part(self) -> str:  # type: ignore[override]
+        return "variables" if len(self.variables) else "categories"
 
 
 @estimator(DescribeSpec)
@@ -78,27 +98,69 @@ def describe(table: Table, spec: DescribeSpec) -> Description:
     """Each variable over the rows where it is present.
 
     `variance` divides by n - 1. With central moments m that divide by n, skewness is m3 / m2^1.5 and excess kurtosis
-    m4 / m2^2 - 3.
+    m4 / m2^2 - 3. Frequency weights repeat rows. Under other weights n counts rows, as in Stata's summarize.
     """
     table.require_single()
-    order = working_order(spec.moments)
-    nodes, notes = chosen_variables(table, spec.variables, spec, as_names(spec.by))
+    plan = _Plan(working_order(spec.moments), _shares(spec.quantiles), spec.weight_type == "frequency")
+    with blame("categories"):
+        categories = list(dict.fromkeys(variable(table, name) for name in as_names(spec.categories)))
+    taken = (*as_names(spec.by), *as_names(spec.categories), *as_names(spec.weights or ()))
+    nodes, notes = chosen_variables(table, spec.variables, spec, taken, required=not categories)
     with blame("by"):
         by = [variable(table, name) for name in as_names(spec.by)]
         sample = Sample(table, spec.sampling, [("by", node) for node in by])
         groups = sample.groups(*by) if by else None
+    nobs = plan.count(sample.size, sample.weights)
+    if nobs > LARGEST_EXACT_INTEGER:
+        message = f"The frequency weights add up to {nobs:.1e} rows, too many to count. Use weight_type 'analytic'."
+        raise InvalidData(message, field="weights", column=spec.weights)
     split = _Split.of(groups, len(nodes))
-    measured = np.array(
-        parallel_map(lambda node: _measure(sample, node, split, order), nodes, sample.size * len(nodes))
-    )
+    tallies = parallel_map(lambda node: _measure(sample, node, split, plan), nodes, sample.size * len(nodes))
+    measured = np.reshape(tallies, (len(nodes), 1 + (groups.count if groups else 0), plan.width))
     names = [label(node) for node in nodes]
-    overall, grouped = _summaries(measured[:, 0], spec.moments, name=names), None
+    overall, grouped = _summaries(measured[:, 0], plan, spec.moments, name=names), None
     if groups is not None:
-        cells = measured[:, 1:].swapaxes(0, 1).reshape(-1, measured.shape[-1])
+        cells = measured[:, 1:].swapaxes(0, 1).reshape(-1, plan.width)
         levels = [level for level in groups.levels for _ in names]
-        grouped = _summaries(cells, spec.moments, level=levels, name=names * groups.count)
-    notes += [*sample.notes, *_flat_notes(overall, ""), *_flat_notes(grouped, " in some groups")]
-    return Description(method="describe", nobs=sample.size, variables=overall, groups=grouped, notes=tuple(notes))
+        grouped = _summaries(cells, plan, spec.moments, level=levels, name=names * groups.count)
+    notes += [*sample.notes, *category_notes(sample, categories)]
+    notes += [*_flat_notes(overall, ""), *_flat_notes(grouped, " in some groups")]
+    return Description(
+        method="describe",
+        nobs=int(nobs),
+        variables=overall,
+        groups=grouped,
+        categories=category_shares(sample, categories) if categories else None,
+        group_categories=category_shares(sample, categories, groups) if categories and groups else None,
+        notes=tuple(notes),
+    )
+
+
+def _shares(quantiles: float | Sequence[float]) -> Floats:
+    shares = list(dict.fromkeys(np.ravel(quantiles).tolist()))
+    if len(shares) > MOST_QUANTILES:
+        raise InvalidRequest(f"There are {len(shares):,} quantiles. Give {MOST_QUANTILES} or fewer.", field="quantiles")
+    for share in shares:
+        if not 0 <= share <= 1:
+            message = f"A quantile is {share:g}. Give shares from 0 to 1, such as 0.9 for the 90th percentile."
+            raise InvalidRequest(message, field="quantiles")
+    return np.array(shares, dtype=np.float64)
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """What to tally: moments up to `order`, and the quantiles at `shares`. `repeats` is true of frequency weights."""
+
+    order: int
+    shares: Floats
+    repeats: bool
+
+    @property
+    def width(self) -> int:
+        return 5 + len(self.shares) + 2 * self.order
+
+    def count(self, rows: int, weights: Floats | None) -> float:
+        return float(weights.sum()) if self.repeats and weights is not None else rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,39 +185,65 @@ class _Split:
         return cls(np.argsort(codes, kind="stable"), np.cumsum(groups.sizes)[:-1])
 
 
-def _measure(sample: Sample, node: Node, split: _Split | None, order: int) -> Floats:
+def _measure(sample: Sample, node: Node, split: _Split | None, plan: _Plan) -> Floats:
     """A row of `_tally` for the whole sample, then one for each group."""
-    with blame("variables"):
-        missing = sample.whole(node).missing
-    if missing is None:
+    present = present_rows(sample, node, "variables")
+    complete = bool(present.all())
+    if complete:
         values = quantity(sample, node, "variables")
     else:
-        present, values = ~missing[sample.rows], np.full(sample.size, np.nan)
+        values = np.full(sample.size, np.nan)
         if present.any():
             values[present] = quantity(sample.narrowed(present), node, "variables")
-    parts = [values, *(np.split(values[split.rows], split.edges) if split else ())]
-    return np.array([_tally(part if missing is None else part[~np.isnan(part)], len(part), order) for part in parts])
+
+    def parts_of(column: Floats) -> list[Floats]:
+        return [column, *(np.split(column[split.rows], split.edges) if split else ())]
+
+    parts = parts_of(values)
+    weights = [None] * len(parts) if sample.weights is None else parts_of(sample.weights)
+    return np.array([_tally(part, own, complete, plan) for part, own in zip(parts, weights, strict=True)])
 
 
-def _tally(values: Floats, rows: int, order: int) -> Floats:
-    """n, missing, min, median, max, then the moments about zero, then those about the mean as it was rounded."""
+def _tally(values: Floats, weights: Floats | None, complete: bool, plan: _Plan) -> Floats:
+    """n, missing, min, max, median, the quantiles, the moments about zero, then those about the rounded mean."""
     check_deadline()
-    count, out = len(values), np.full(5 + 2 * order, np.nan)
+    out, rows = np.full(plan.width, np.nan), plan.count(len(values), weights)
+    if not complete:
+        present = ~np.isnan(values)
+        values = values[present]
+        weights = None if weights is None else weights[present]
+    count = plan.count(len(values), weights)
     out[:2] = count, rows - count
     if count:
         values = np.ascontiguousarray(values)
-        # One partition is several times faster than the two that numpy's median makes.
-        halved, middle = np.partition(values, count // 2), count // 2
-        below = halved[middle] if count % 2 else halved[:middle].max()
-        out[2:5] = halved[: middle + 1].min(), (below + halved[middle]) / 2, halved[middle:].max()
-        _power_means(values, 0.0, out[5 : 5 + order])
-        _power_means(values, min(max(out[5], out[2]), out[4]), out[5 + order :])
+        first = plan.width - 2 * plan.order
+        out[2:first] = _order_statistics(values, weights, plan)
+        relative = _NO_WEIGHTS if weights is None else weights / weights.mean()
+        _power_means(values, relative, 0.0, out[first : -plan.order])
+        _power_means(values, relative, min(max(out[first], out[2]), out[3]), out[-plan.order :])
     return out
 
 
-def _summaries(tallies: Floats, moments: int, **labels: Sequence[Any]) -> Listing[VariableSummary]:
-    count, missing, low, median, high = tallies.T[:5]
-    raw, near = np.split(tallies.T[5:], 2)
+def _order_statistics(values: Floats, weights: Floats | None, plan: _Plan) -> Floats | tuple[float, ...]:
+    """The minimum, maximum and median, and then the quantiles."""
+    if weights is None and not len(plan.shares):
+        # One partition is several times faster than a sort, or the two that numpy's median makes.
+        middle = len(values) // 2
+        halved = np.partition(values, middle)
+        below = halved[middle] if len(values) % 2 else halved[:middle].max()
+        return halved[: middle + 1].min(), halved[middle:].max(), (below + halved[middle]) / 2
+    shares = np.concatenate(([0, 1, 0.5], plan.shares))
+    if weights is None:
+        return interpolated_quantiles(np.sort(values), shares)
+    order = np.argsort(values)
+    rule = interpolated_quantiles if plan.repeats else weighted_quantiles
+    return rule(values[order], shares, weights[order])
+
+
+def _summaries(tallies: Floats, plan: _Plan, moments: int, **labels: Sequence[Any]) -> Listing[VariableSummary]:
+    count, missing, low, high, median = tallies.T[:5]
+    quantiles, raw, near = np.split(tallies.T[5:], [len(plan.shares), len(plan.shares) + plan.order])
+    keys = [np.format_float_positional(share, trim="-") for share in plan.shares]
     with np.errstate(all="ignore"):
         # The rounded mean misses the true one by `near[0]`, which matters beside a large offset.
         mean, central = np.clip(raw[0], low, high) + near[0], np.array(shifted(list(near), -near[0]))
@@ -176,6 +264,7 @@ def _summaries(tallies: Floats, moments: int, **labels: Sequence[Any]) -> Listin
         min=low,
         median=median,
         max=high,
+        quantiles=[dict(zip(keys, row, strict=True)) for row in quantiles.T.tolist()] if keys else None,
         raw_moments=np.vstack((mean, raw[1:moments])).T.tolist(),
         central_moments=central[:moments].T.tolist(),
     )
@@ -191,15 +280,15 @@ def _flat_notes(summaries: Listing[VariableSummary] | None, place: str) -> list[
 
 
 @kernel
-def _power_means(values: In1, centre: float, out: Out1) -> None:
-    """The mean of (values - centre)^k, for k from 1."""
+def _power_means(values: In1, weights: In1, centre: float, out: Out1) -> None:
+    """The mean of (values - centre)^k, for k from 1. `weights` average one, or are empty."""
     powers = np.empty(min(_BLOCK_ROWS, len(values)))
     for order in range(len(out)):
         out[order] = 0.0
     for start in range(0, len(values), _BLOCK_ROWS):
         block = values[start : start + _BLOCK_ROWS]
         for row in range(len(block)):
-            powers[row] = 1.0
+            powers[row] = weights[start + row] if len(weights) else 1.0
         for order in range(len(out)):
             total = 0.0
             for row in range(len(block)):

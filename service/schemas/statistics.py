@@ -4,11 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from estimators.formula.sample import WeightType
 from estimators.statistics.association import MOST_VARIABLES
+from estimators.statistics.binned import MOST_BINS
 from estimators.statistics.distributions import FAMILIES
 from estimators.statistics.moments import HIGHEST_ORDER
+from estimators.statistics.summary import MOST_QUANTILES
 from service.schemas.base import OneOrMore, Schema, example
-from service.schemas.shared import DataRequest, LevelFields, TimeFields
+from service.schemas.shared import DataRequest, LevelFields, PlotsField, TimeFields
 
 Numbers: TypeAlias = Annotated[list[float], Field(min_length=1, max_length=1000)]
 
@@ -26,13 +29,21 @@ class MomentsField(Schema):
 class DescribeRequest(MomentsField, TimeFields, DataRequest):
     """Describe variables
 
-    The mean, both variances, skewness, kurtosis, median, range and moments of each variable, overall and by group.
+    The mean, variances, quantiles, range and moments of variables, and the shares of categories, overall and by group.
     """
 
     variables: OneOrMore[str] | None = Field(None, max_length=5000)
     """Columns, or expressions such as `log(wage)`. The default is every column of numbers."""
     by: OneOrMore[str] | None = Field(None, max_length=5)
     """Columns whose groups are also described one by one."""
+    quantiles: OneOrMore[float] | None = Field(None, max_length=MOST_QUANTILES)
+    """Shares from 0 to 1: `[0.1, 0.9]`."""
+    categories: OneOrMore[str] | None = Field(None, max_length=1000)
+    """Columns or expressions whose levels are counted."""
+    weights: str | None = None
+    """A column of weights. Zero drops the row."""
+    weight_type: WeightType | None = None
+    """`frequency` repeats rows. `analytic`, the default, and `probability` both follow Stata's `summarize`."""
 
     model_config = example(data="example:sleep", variables=["drug_a", "drug_b"])
 
@@ -69,6 +80,44 @@ class TTestRequest(LevelFields, TimeFields, DataRequest):
     """Pool the variances of two independent samples, in place of Welch's test."""
 
     model_config = example(data="example:sleep", variable="drug_b", other="drug_a", paired=True)
+
+
+class BalanceRequest(LevelFields, TimeFields, DataRequest):
+    """Balance table
+
+    The mean of each variable in each arm, its difference from the control, and a joint test for each arm.
+    """
+
+    variables: OneOrMore[str] | None = Field(None, max_length=MOST_VARIABLES)
+    """Columns or expressions. The default is every column of numbers but the treatment and the clusters."""
+    treatment: str
+    """A column with two or more arms."""
+    control: bool | int | float | str | None = None
+    """The arm that the others are compared with. The default is the first sorted arm."""
+    cluster: OneOrMore[str] | None = Field(None, max_length=3)
+    """One to three columns to cluster by. Without it, errors are HC2."""
+
+    model_config = example(
+        data="example:training", variables=["age", "earnings"], treatment="enrolled", where="after == 0"
+    )
+
+
+class BinnedScatterRequest(PlotsField, TimeFields, DataRequest):
+    """Binned scatter
+
+    The mean of an outcome in quantile bins of one regressor, with other terms and effects held at their means.
+    """
+
+    formula: str
+    """`outcome ~ x + controls | absorbed effects`. The first term is binned."""
+    bins: int = Field(20, ge=2, le=MOST_BINS)
+    """How many bins to cut. Ties may leave fewer."""
+    weights: str | None = None
+    """A column of weights for the means and the regression. Bins are cut by rows, and zero drops the row."""
+    drop_singletons: bool | None = None
+    """Whether to drop rows that are alone in a level of an absorbed effect, as is done by default."""
+
+    model_config = example(data="example:grunfeld", formula="log(invest) ~ log(value) + log(capital) | year", bins=10)
 
 
 class RandomVariableRequest(MomentsField):

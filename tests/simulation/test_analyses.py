@@ -61,6 +61,8 @@ CASES = {
     "statistics/describe": ({"variables": "x", "truth": {"variables.x.mean": 0}}, ["variables.x.mean"]),
     "statistics/correlation": ({"variables": ["x", "y"]}, ["pairs.x.y"]),
     "statistics/t-test": ({"variable": "x", "truth": {"estimate": 0}}, ["estimate", "t"]),
+    "statistics/balance": ({"variables": ["x", "w"], "treatment": "d"}, ["differences.x.1", "joint.1"]),
+    "statistics/binned-scatter": ({"formula": "y ~ x + w", "bins": 4}, ["bins.1", "bins.4"]),
     "systems/fit": ({"equations": EQUATIONS}, ["demand.x", "supply.y", "reduced_form.y.z"]),
     "time-series/distributed-lag": ({"formula": "y ~ x + L(y, 1)"}, ["L(y,1)", "dynamics.x.long_run"]),
     "time-series/arima": ({"variable": "x", "order": [1, 0, 0], "horizon": 1}, ["ar1", "forecast.1", "ljung_box"]),
@@ -78,6 +80,8 @@ ONE_AT_A_TIME = {
     "regression/diagnostics",
     "regression/quantile",
     "statistics/describe",
+    "statistics/balance",
+    "statistics/binned-scatter",
     "time-series/arima",
     "causal/event-study",
 }

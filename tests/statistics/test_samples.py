@@ -195,7 +195,7 @@ DATA = {
         ("describe", {"variables": "threee"}, "unknown_column", "three"),
         ("describe", {"variables": []}, "invalid_request", "empty"),
         ("describe", {"variables": "x", "by": "none"}, "too_few_observations", "none"),
-        ("describe", {"variables": "x", "weights": "x"}, "invalid_request", "weights"),
+        ("correlation", {"weights": "x"}, "invalid_request", "weights"),
         ("describe", {"data": {"x": []}}, "too_few_observations", "no rows"),
         ("correlation", {"variables": "x"}, "invalid_request", "two variables"),
         ("correlation", {"variables": ["x", "none"]}, "too_few_observations", "none"),

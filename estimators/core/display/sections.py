@@ -105,6 +105,9 @@ def _part(record: Fields, key: str, place: _Place, inference: Mapping[str, str])
             yield _tests(value, place)
         else:
             yield from _record(value, place)
+    elif is_records(value) and is_a(value[0], Test):
+        keys = marked(value[0], Role.KEY)
+        yield _tests({name_of(test): {key: test[key] for key in test if key not in keys} for test in value}, place)
     elif is_records(value):
         yield from _records(value, place, inference if is_a(value[0], Margin) else {})
     else:
