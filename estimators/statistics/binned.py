@@ -17,7 +17,7 @@ from estimators.errors import InvalidFormula, InvalidRequest, NotIdentified, Too
 from estimators.formula.definitions import columns_read
 from estimators.formula.design import DOUBLE_ROUNDING, Design, DesignSpec, build_design
 from estimators.formula.encoding import Factor
-from estimators.formula.sample import Sample
+from estimators.formula.sample import Sample, SampleSpec
 from estimators.formula.syntax import Node, label
 from estimators.formula.terms import Formula, model_formula
 from estimators.notes import Note, counted
@@ -42,6 +42,10 @@ class BinnedSpec(StatisticSpec):
         super().__post_init__()
         if not 2 <= self.bins <= MOST_BINS:
             raise InvalidRequest(f"bins is {self.bins}. Give a number from 2 to {MOST_BINS:,}.", field="bins")
+
+    @property
+    def sampling(self) -> SampleSpec:
+        return replace(super().sampling, weights=self.weights)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,7 +83,7 @@ def binned_scatter(table: Table, spec: BinnedSpec) -> BinnedScatter:
     table.require_single()
     formula = replace(model_formula(spec.formula, table), intercept=True)
     first = _first_term(formula)
-    options = DesignSpec(**vars(spec.sampling) | {"weights": spec.weights}, drop_singletons=spec.drop_singletons)
+    options = DesignSpec(**vars(spec.sampling), drop_singletons=spec.drop_singletons)
     design = build_design(table, formula, options, narrow=lambda sample: _with_a_quantity(sample, first))
     place = design.slopes[0]
     bins = Groups.of("bin", Column("number", ntile(design.matrix[place], spec.bins).astype(np.float64)))
@@ -146,7 +150,7 @@ def _adjusted_means(design: Design, bins: Groups) -> tuple[Floats, list[Note]]:
         name = design.names[design.slopes[0]]
         raise NotIdentified(
             f"The other terms or effects determine some bins of '{name}', so the heights of the bins are not "
-            f"identified. Remove what '{name}' does not vary within, or use other bins.",
+            f"identified. Remove the term or effect that does so, such as C({name}), or use other bins.",
             field="formula",
         )
     level = np.average(design.y, weights=design.weights) - np.average(gaps, weights=bins.totals(design.weights))

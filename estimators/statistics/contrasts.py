@@ -9,7 +9,6 @@ import numpy as np
 from estimators.arrays import Bools
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
-from estimators.core.inference.p_values import f_test
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.records import Alternative, Key, Number, Test, public_fields
 from estimators.data.column import Level, level_text
@@ -25,7 +24,7 @@ from estimators.runtime.budget import check_deadline
 from estimators.runtime.threads import parallel_map
 from estimators.statistics.selection import present_rows
 
-# With fewer rows of an arm for each variable, the robust F test is far from its size.
+# With fewer rows of an arm for each variable, the robust F test misses its size, in either direction.
 _ROWS_A_VARIABLE = 10
 
 
@@ -167,7 +166,8 @@ def compare_jointly(pair: Pair, nodes: Sequence[Node]) -> tuple[JointBalance, li
     complete = np.logical_and.reduce([present_rows(pair.sample, node, "variables") for node in nodes])
     nobs, subject = int(np.count_nonzero(complete)), f"The joint test of {pair.title}"
     null = f"no variable predicts {pair.title}"
-    test, notes = f_test(null, math.nan, math.nan, math.nan), []
+    test = Test(null=null, statistic=math.nan, distribution="F", df=(), p_value=math.nan)
+    notes = []
     if nobs < pair.sample.size:
         message = f"{subject} uses the {nobs:,} of {pair.sample.size:,} rows that have every variable."
         notes.append(Note("rows_dropped", message))
@@ -185,7 +185,7 @@ def compare_jointly(pair: Pair, nodes: Sequence[Node]) -> tuple[JointBalance, li
     elif (fewest := pair.smaller_side(complete)) < _ROWS_A_VARIABLE * test.df[0]:
         message = (
             f"{subject} has {counted(test.df[0], 'variable')} and only {fewest:,} rows on one side, so its p-value "
-            "tends to be too small."
+            "is unreliable."
         )
         notes.append(Note("small_arms", message))
     fields = {name: getattr(test, name) for name in public_fields(Test)}

@@ -116,7 +116,7 @@ def describe(table: Table, spec: DescribeSpec) -> Description:
         raise InvalidData(message, field="weights", column=spec.weights)
     split = _Split.of(groups, len(nodes))
     tallies = parallel_map(lambda node: _measure(sample, node, split, plan), nodes, sample.size * len(nodes))
-    measured = np.reshape(tallies, (len(nodes), 1 + (groups.count if groups else 0), plan.width))
+    measured = np.array(tallies).reshape(len(nodes), 1 + (groups.count if groups else 0), plan.width)
     names = [label(node) for node in nodes]
     overall, grouped = _summaries(measured[:, 0], plan, spec.moments, name=names), None
     if groups is not None:
@@ -159,6 +159,11 @@ class _Plan:
     def width(self) -> int:
         return 5 + len(self.shares) + 2 * self.order
 
+    @property
+    def parts(self) -> tuple[slice, slice, slice]:
+        """Where a tally has its quantiles, its moments about zero, and those about the mean."""
+        return slice(5, -2 * self.order), slice(-2 * self.order, -self.order), slice(-self.order, None)
+
     def count(self, rows: int, weights: Floats | None) -> float:
         return float(weights.sum()) if self.repeats and weights is not None else rows
 
@@ -187,11 +192,12 @@ class _Split:
 
 def _measure(sample: Sample, node: Node, split: _Split | None, plan: _Plan) -> Floats:
     """A row of `_tally` for the whole sample, then one for each group."""
-    present = present_rows(sample, node, "variables")
-    complete = bool(present.all())
+    with blame("variables"):
+        complete = sample.whole(node).missing is None
     if complete:
         values = quantity(sample, node, "variables")
     else:
+        present = present_rows(sample, node, "variables")
         values = np.full(sample.size, np.nan)
         if present.any():
             values[present] = quantity(sample.narrowed(present), node, "variables")
@@ -216,11 +222,11 @@ def _tally(values: Floats, weights: Floats | None, complete: bool, plan: _Plan) 
     out[:2] = count, rows - count
     if count:
         values = np.ascontiguousarray(values)
-        first = plan.width - 2 * plan.order
-        out[2:first] = _order_statistics(values, weights, plan)
+        _, raw, near = plan.parts
+        out[2 : raw.start] = _order_statistics(values, weights, plan)
         relative = _NO_WEIGHTS if weights is None else weights / weights.mean()
-        _power_means(values, relative, 0.0, out[first : -plan.order])
-        _power_means(values, relative, min(max(out[first], out[2]), out[3]), out[-plan.order :])
+        _power_means(values, relative, 0.0, out[raw])
+        _power_means(values, relative, min(max(out[raw.start], out[2]), out[3]), out[near])
     return out
 
 
@@ -242,7 +248,7 @@ def _order_statistics(values: Floats, weights: Floats | None, plan: _Plan) -> Fl
 
 def _summaries(tallies: Floats, plan: _Plan, moments: int, **labels: Sequence[Any]) -> Listing[VariableSummary]:
     count, missing, low, high, median = tallies.T[:5]
-    quantiles, raw, near = np.split(tallies.T[5:], [len(plan.shares), len(plan.shares) + plan.order])
+    quantiles, raw, near = (tallies.T[part] for part in plan.parts)
     keys = [np.format_float_positional(share, trim="-") for share in plan.shares]
     with np.errstate(all="ignore"):
         # The rounded mean misses the true one by `near[0]`, which matters beside a large offset.
