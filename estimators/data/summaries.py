@@ -89,6 +89,16 @@ class Grouped:
         return np.where((self.counts > 0) & np.isfinite(self._tally[:, _SUM]), statistic, np.nan)
 
 
+def inner_shares(bins: int) -> Floats:
+    return np.arange(1, bins) / bins
+
+
+def ntile(values: Floats, bins: int) -> Floats:
+    """Of one group, with none missing: 1 plus the number of inner quantiles that lie strictly below each value."""
+    codes = np.zeros(len(values), np.int64)
+    return 1 + bands_below(values, codes, Grouped(values, codes, 1).quantiles(inner_shares(bins)))
+
+
 def bands_below(values: Floats, codes: Ints, edges: Floats) -> Floats:
     """(n,): how many of its group's ascending `edges` (m, G) lie strictly below each value."""
     counts = np.full(len(values), np.nan)

@@ -14,7 +14,7 @@ from estimators.data.column import Column, Traits
 from estimators.data.groups import Groups, combine
 from estimators.data.labels import check_levels
 from estimators.data.statistics import UNSEEN, Statistics
-from estimators.data.summaries import Grouped, bands_below
+from estimators.data.summaries import Grouped, bands_below, inner_shares
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest
 from estimators.formula.functions import SUMMARIES, is_of_a_column
@@ -232,7 +232,7 @@ def _shares(node: Call) -> Floats:
             raise syntax_error(
                 f"k is not a whole number from 1 to {_MOST_TILES:,}", node.position, "Write ntile(x, 4)."
             )
-        return np.arange(1, given) / given
+        return inner_shares(given)
     most = 1 if node.function == "quantile" else 0.5
     if not (isinstance(given, int | float) and 0 <= given <= most):
         raise syntax_error(f"p is not a number from 0 to {most}", node.position, f"Write {node.function}(x, 0.05).")

@@ -12,6 +12,7 @@ from estimators.core.linear.fit import fit_linear
 from estimators.core.records import Detail, Key, Listing
 from estimators.data.column import Column
 from estimators.data.groups import Groups
+from estimators.data.summaries import ntile
 from estimators.data.table import Table
 from estimators.errors import InvalidFormula, InvalidRequest, NotIdentified, TooFewObservations, blame, listing
 from estimators.formula.definitions import columns_read
@@ -22,7 +23,6 @@ from estimators.formula.syntax import Node, label
 from estimators.formula.terms import Formula, model_formula
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_size
-from estimators.statistics.quantiles import ntile
 from estimators.statistics.selection import StatisticSpec
 
 MOST_BINS = 1000
@@ -86,7 +86,7 @@ def binned_scatter(table: Table, spec: BinnedSpec) -> BinnedScatter:
     options = DesignSpec(**vars(spec.sampling), drop_singletons=spec.drop_singletons)
     design = build_design(table, formula, options, narrow=lambda sample: _with_a_quantity(sample, first))
     place = design.slopes[0]
-    bins = Groups.of("bin", Column("number", ntile(design.matrix[place], spec.bins).astype(np.float64)))
+    bins = Groups.of("bin", Column("number", ntile(design.matrix[place], spec.bins)))
     notes = [*design.notes, *_bin_notes(design, first, bins.count, spec.bins)]
     adjusted = len(design.slopes) > 1 or bool(design.effects)
     if adjusted:

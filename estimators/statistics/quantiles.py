@@ -1,8 +1,8 @@
-"""Quantiles of sorted values, and the bins between them."""
+"""Quantiles of sorted values, under weights."""
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Floats
 
 
 def interpolated_quantiles(ordered: Floats, shares: Floats, counts: Floats | None = None) -> Floats:
@@ -23,10 +23,3 @@ def weighted_quantiles(ordered: Floats, shares: Floats, weights: Floats) -> Floa
     slack = (len(ordered) + 4) * np.finfo(np.float64).eps * ends[-1] * np.where((shares > 0) & (shares < 1), 1, 0)
     sides = np.searchsorted(ends[:-1], [targets - slack, targets + slack], side="right")
     return np.where(shares == 1, ordered[-1], ordered[sides].mean(axis=0))
-
-
-def ntile(values: Floats, bins: int) -> Ints:
-    """1 plus the number of the inner type 7 quantiles that lie strictly below each value. None may be missing."""
-    # No value lies between a quantile and the order statistic under it, whose position is exact in integers.
-    cuts = np.sort(values)[(len(values) - 1) * np.arange(1, bins) // bins]
-    return 1 + np.searchsorted(cuts, values, side="left")

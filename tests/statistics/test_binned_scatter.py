@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from estimators.data.summaries import ntile
 from estimators.statistics import binned_scatter
-from estimators.statistics.quantiles import ntile
 from tests.data_makers import seeds
 
 
