@@ -9,14 +9,16 @@ from fastapi import Request, Response
 
 from estimators.core.display.flat import Rectangle
 from estimators.data.table import Table
+from service.analyses.datasets import PendingDataset
 from service.analyses.storing import PendingModel, Provenance
 from service.data.sources import Sources
+from service.data.stored.dataset_file import DATASETS
 from service.data.stored.storage import Storage
 from service.http.bodies import Decode
 from service.render.images import Drawing
 from service.render.plots.chart import Spec
 
-CallKind: TypeAlias = Literal["analysis", "batch", "table"]
+CallKind: TypeAlias = Literal["analysis", "batch", "table", "derivation"]
 Tables: TypeAlias = Mapping[str, Table]
 
 
@@ -39,16 +41,25 @@ class Reserved:
     def new(cls, storage: Storage) -> "Reserved":
         return cls(storage.models.new_id(), secrets.randbits(32))
 
+    @property
+    def dataset_id(self) -> str:
+        """For a call that makes a dataset. The same digits serve, since the two kinds are stored apart."""
+        return f"{DATASETS.prefix}_{self.model_id.partition('_')[2]}"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Product:
-    """All that answers are made of. `plots` and `rows` need the data, and are there only if the form asked for them."""
+    """All that answers are made of. `plots` and `rows` need the data, and are there only if the form asked for them.
+
+    A `dataset` is stored before the reply, and its description is then the `result`.
+    """
 
     result: Any
     plots: Sequence[Spec] | None = None
     rows: Rectangle | None = None
     model_id: str | None = None
     models: Sequence[PendingModel] = ()
+    dataset: PendingDataset | None = None
 
 
 class Call(Protocol):

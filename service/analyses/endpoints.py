@@ -9,7 +9,8 @@ from fastapi import APIRouter, Request, Response
 
 from service.analyses.analysis import Analysis
 from service.analyses.answers import part_in
-from service.analyses.calls import Call, Deferrer, Reserved
+from service.analyses.calls import Call, Deferrer, Product, Reserved
+from service.analyses.datasets import store_dataset
 from service.analyses.single import AnalysisCall
 from service.analyses.storing import store_models
 from service.data.sources import sources_of
@@ -60,6 +61,9 @@ async def _computed(request: Request, decode: Decode, make: Callable[[Any], Call
         call = make(decode())
         form = call.negotiate(accept, part)
         product = call.compute(call.tables(sources), form, Reserved.new(sources.storage))
+        if product.dataset is not None:
+            provenance = call.provenance(sources)
+            product = Product(result=store_dataset(product.dataset, provenance, sources.storage, sources.owner))
         reply = call.reply(product, form)
         if product.models:
             store_models(product.models, call.provenance(sources), sources.storage, sources.owner)

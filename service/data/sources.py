@@ -1,5 +1,6 @@
 """From any form of `data` to a table."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from service.schemas.base import Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
+_SENT = "(sent with the request)"
 # The formats that each of these options applies to. The others apply to all.
 _FORMATS = {
     "sheet": {"excel"},
@@ -59,6 +61,20 @@ class Sources:
             check_options(options, sent)
         return tables
 
+    def several(self, data: Mapping[str, Any], options: ReadOptions | None) -> dict[str, Table]:
+        """Tables that are each typed on their own, by their fields. The options apply to all that were sent."""
+        tables, sent = dict[str, Table](), list[RawTable]()
+        for field, own in data.items():
+            with blame(field):
+                if isinstance(own, str):
+                    tables[field] = self._named(own)
+                else:
+                    sent.append(self.read(own, options or NO_OPTIONS))
+                    tables[field] = sent[-1].typed(options or NO_OPTIONS)
+        if options is not None:
+            check_options(options, sent)
+        return tables
+
     def new_rows(self, data: Any, options: ReadOptions | None, model: OpenModel) -> Table:
         """Rows for a stored model. Their cells are read as the fit's were, unless the request says otherwise."""
         with blame("data"):
@@ -67,7 +83,7 @@ class Sources:
                 check_options(options, sent)
             options = _with_defaults(options or NO_OPTIONS, model.read)
             if not sent:
-                return _without_missing_codes(self._named(data), options)
+                return without_missing_codes(self._named(data), options)
             templates = {} if model.model.predictor is None else model.model.predictor.templates
             return sent[0].typed(options, like=Table(templates, templates.__getitem__, 0))
 
@@ -106,7 +122,7 @@ def _with_defaults(options: ReadOptions, defaults: Mapping[str, Any]) -> ReadOpt
     return ReadOptions(**{**defaults, **options.model_dump(exclude_none=True)}) if defaults else options
 
 
-def _without_missing_codes(table: Table, options: ReadOptions) -> Table:
+def without_missing_codes(table: Table, options: ReadOptions) -> Table:
     """For a table that was read before the codes were known."""
     listed = options.missing if isinstance(options.missing, dict) else dict.fromkeys(table.names, options.missing)
     codes = {table.find(name): tuple(map(level_text, cells)) for name, cells in listed.items() if cells}
@@ -137,6 +153,25 @@ def check_options(options: ReadOptions, sent: Collection[RawTable]) -> None:
             if not any(name in table for table in tables):
                 message = f"read.{option} names '{name[:80]}', which is no column. {suggestion(name, tables[0].names)}"
                 raise UnknownColumn(message, field=f"read.{option}", column=name)
+
+
+def without_tables(fields: dict[str, Any]) -> dict[str, Any]:
+    """A request as it is saved. A table's name stays."""
+    sent = {name: _SENT for name in ("data", "predict") if not isinstance(fields.get(name), str | None)}
+    inner = {"models": without_tables, "steps": _step_without_table}
+    lists = {name: list(map(strip, fields[name])) for name, strip in inner.items() if isinstance(fields.get(name), list)}
+    return fields | sent | lists
+
+
+def _step_without_table(step: dict[str, Any]) -> dict[str, Any]:
+    if step.get("join"):
+        return step | {"join": without_tables(step["join"])}
+    return step if isinstance(step.get("append"), str | None) else step | {"append": _SENT}
+
+
+def sent_digest(table: Any) -> str:
+    """Stands in a request's fingerprint for a file, or for a long column that is still text."""
+    return hashlib.sha256(table.content if isinstance(table, Upload) else table.raw).hexdigest()
 
 
 def sources_of(request: Request) -> Sources:

@@ -1,9 +1,9 @@
-"""Calls as tasks: one unit for an analysis or a table, and many for a batch or a pairs bootstrap."""
+"""Calls as tasks: one unit for an analysis, a table or a derivation, and many for a batch or a pairs bootstrap."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,13 +13,17 @@ from estimators.core.pairs.summary import with_pairs
 from estimators.data.subtables import excerpt
 from service.analyses.calls import Call, Product, Reserved, Tables
 from service.analyses.single import AnalysisCall
-from service.analyses.storing import PendingModel
 from service.batches.call import BatchCall
 from service.catalogue import find_analysis
+from service.derive.call import DeriveCall
+from service.derive.inputs import SavedInputs
 from service.jobs.packed_records import pack_record, unpack_record
 from service.jobs.plan import Plan
 from service.jobs.task import Block, Payloads, Task
 from service.tables.call import TableCall
+
+# Stores the models or the dataset of a product, and returns what is left of it.
+Keep: TypeAlias = Callable[[Product], Product]
 
 _FIT, _DRAWS = 0, 1
 
@@ -30,11 +34,17 @@ def call_of(plan: Plan) -> Call:
         return BatchCall(plan.request, most_fits=2**62)
     if plan.path == TableCall.path:
         return TableCall(plan.request)
+    if plan.path == DeriveCall.path:
+        return DeriveCall(plan.request, plan.inputs)
     return AnalysisCall(find_analysis(plan.path, "analysis"), plan.request)
 
 
-def call_task(call: Call, plan: Plan, tables: Tables, keep: Callable[[Sequence[PendingModel]], None]) -> Task:
-    """`keep` stores the models."""
+def saved_inputs(call: Call) -> SavedInputs | None:
+    """What a call's job must hold beside its tables."""
+    return call.inputs().saved() if isinstance(call, DeriveCall) else None
+
+
+def call_task(call: Call, plan: Plan, tables: Tables, keep: Keep) -> Task:
     assert plan.form is not None and plan.reserved is not None
     if isinstance(call, BatchCall):
         return _BatchTask(call, plan.reserved, call.work(tables, plan.form, plan.reserved), keep)
@@ -48,7 +58,7 @@ def call_task(call: Call, plan: Plan, tables: Tables, keep: Callable[[Sequence[P
 class _OneUnit:
     plan: Plan
     tables: Tables
-    keep: Callable[[Sequence[PendingModel]], None]
+    keep: Keep
 
     @property
     def lanes(self) -> Mapping[int, int]:
@@ -65,7 +75,7 @@ class _OneUnit:
         return {field: excerpt(table, None, request) for field, table in self.tables.items()}
 
     def combine(self, payloads: Payloads) -> bytes:
-        return _stored(unpack_record(next(payloads(_FIT))), self.keep)
+        return pack_record(self.keep(unpack_record(next(payloads(_FIT)))))
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,7 @@ class _PairsTask:
         draws = np.concatenate([unpack_record(payload) for payload in payloads(_DRAWS)])
         result = with_pairs(product.result, draws, self.draws.seed, resampled, self.level)
         models = [model.describing(result) for model in product.models]
-        return _stored(replace(product, result=result, models=models), self.fit.keep)
+        return pack_record(self.fit.keep(replace(product, result=result, models=models)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,7 @@ class _BatchTask:
     call: BatchCall
     reserved: Reserved
     batch: Batch
-    keep: Callable[[Sequence[PendingModel]], None]
+    keep: Keep
 
     @property
     def lanes(self) -> Mapping[int, int]:
@@ -113,13 +123,7 @@ class _BatchTask:
 
     def combine(self, payloads: Payloads) -> bytes:
         result = self.batch.combine(map(unpack_record, payloads(_FIT)))
-        return _stored(self.call.product(result, self.reserved), self.keep)
-
-
-def _stored(product: Product, keep: Callable[[Sequence[PendingModel]], None]) -> bytes:
-    if product.models:
-        keep(product.models)
-    return pack_record(replace(product, models=()))
+        return pack_record(self.keep(self.call.product(result, self.reserved)))
 
 
 def _packed(run: Callable[[], Any]) -> bytes:

@@ -32,7 +32,7 @@ class HeldTables:
     def hold(self, job_id: str, owner: str, tables: Tables, request: Mapping[str, Any]) -> int:
         """Returns their bytes. Beside each table go those named columns that were sent as text."""
         for place, (field, table) in enumerate(tables.items()):
-            if not self._linked(job_id, _file(place), owner, request.get(field)):
+            if not self._linked(job_id, _file(place), owner, _value_at(request, field)):
                 self._write(job_id, _file(place), table, table.rereading)
                 sent = {name: own for name in named_in(table, request) if (own := table.as_sent(name)) is not None}
                 if sent:
@@ -76,6 +76,13 @@ class HeldTables:
             sent = self._files.open(job_id, _file(place, as_sent=True))
             table.as_sent = lambda name: sent.stored(name) if name in sent.names else None
         return table
+
+
+def _value_at(request: Any, field: str) -> Any:
+    """For a field such as `steps.2.join.data`."""
+    for key in field.split("."):
+        request = request[int(key)] if isinstance(request, list) else request and request.get(key)
+    return request
 
 
 def _file(place: int, as_sent: bool = False) -> str:

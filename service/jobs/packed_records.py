@@ -26,7 +26,7 @@ from service.tables.comparison import Comparison
 
 # These hold the rows that were fitted.
 _UNSAVED = ("source", "estimates")
-_COLUMN_FIELDS = ("kind", "values", "labels", "traits", "offsets")
+_COLUMN_FIELDS = ("kind", "values", "labels", "fault", "traits", "offsets")
 _LONGEST_INTEGER = 2**63
 
 

@@ -8,7 +8,7 @@ from estimators.simulation import StudyResult
 from service.problems import Problem
 
 State: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-JobKind: TypeAlias = Literal["simulation", "analysis", "batch", "table"]
+JobKind: TypeAlias = Literal["simulation", "analysis", "batch", "table", "derivation"]
 UNFINISHED = ("queued", "running")
 
 

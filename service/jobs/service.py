@@ -18,16 +18,15 @@ from estimators.errors import EstimandError, LimitExceeded
 from estimators.runtime.threads import CORES
 from estimators.simulation import rehearse
 from service.analyses.calls import Call, Form, Reserved, Tables
-from service.data.readers.files import Upload
-from service.data.sources import Sources
+from service.data.sources import Sources, sent_digest, without_tables
 from service.data.stored.storage import Storage
 from service.errors import Unavailable
-from service.jobs.call_tasks import call_task
+from service.jobs.call_tasks import call_task, saved_inputs
 from service.jobs.database import Database
 from service.jobs.executor import Executor
 from service.jobs.leases import Leases
 from service.jobs.local import LocalExecutor
-from service.jobs.plan import Plan, without_tables
+from service.jobs.plan import Plan
 from service.jobs.records import UNFINISHED, JobKind
 from service.jobs.runner import Runner
 from service.jobs.store import JobRow, JobStore, Submission
@@ -98,8 +97,9 @@ class JobService:
             form=form,
             reserved=Reserved.new(sources.storage),
             provenance=call.provenance(sources),
+            inputs=saved_inputs(call),
         )
-        total = sum(call_task(call, plan, tables, lambda _: None).lanes.values())
+        total = sum(call_task(call, plan, tables, lambda product: product).lanes.values())
         return self._queue(submission, plan, tables, total, 0)
 
     def cancel(self, owner: str, job_id: str) -> JobRow:
@@ -175,13 +175,8 @@ def _submission(owner: str, key: str | None, request: Any, kind: JobKind) -> Sub
     if key is None:
         return Submission(owner, None, "", kind)
     return Submission(
-        owner, _digest(key.encode()), _digest(msgspec.json.encode(request, enc_hook=_sent, order="sorted")), kind
+        owner, _digest(key.encode()), _digest(msgspec.json.encode(request, enc_hook=sent_digest, order="sorted")), kind
     )
-
-
-def _sent(table: Any) -> str:
-    """Stands for a file, or for a long column that is still text."""
-    return _digest(table.content if isinstance(table, Upload) else table.raw)
 
 
 def _digest(content: Any) -> str:

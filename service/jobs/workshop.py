@@ -6,7 +6,9 @@ from functools import partial
 
 from estimators.errors import LimitExceeded
 from estimators.runtime.budget import Budget
-from service.analyses.storing import store_models
+from service.analyses.calls import Product
+from service.analyses.datasets import store_dataset
+from service.analyses.storing import Provenance, store_models
 from service.data.stored.storage import Storage
 from service.http.compute import budget_of
 from service.jobs.call_tasks import call_of, call_task
@@ -43,8 +45,7 @@ class Workshop:
         if plan.path == SIMULATIONS:
             return StudyTask(plan, tables.get("data")), replace(self._request_budget, threads=1)
         assert plan.provenance is not None
-        keep = partial(store_models, provenance=plan.provenance, storage=self._storage, owner=claim.owner)
-        task = call_task(call_of(plan), plan, tables, keep)
+        task = call_task(call_of(plan), plan, tables, partial(self._keep, plan.provenance, claim.owner))
         return task, replace(self.job_budget, threads=None if sum(task.lanes.values()) == 1 else 1)
 
     def succeed(self, claim: Claim, result: bytes) -> None:
@@ -63,9 +64,15 @@ class Workshop:
             self.held.release(claim.job_id)
         self._ended(claim.job_id)
 
+    def _keep(self, provenance: Provenance, owner: str, product: Product) -> Product:
+        if product.dataset is not None:
+            return Product(result=store_dataset(product.dataset, provenance, self._storage, owner))
+        store_models(product.models, provenance, self._storage, owner)
+        return replace(product, models=())
+
 
 def too_large() -> LimitExceeded:
     return LimitExceeded(
-        f"The job's result passes the limit of {MOST_SAVED_BYTES:,} bytes. Ask for fewer parts or predictions, or "
-        "store the model and score the rows in a call of their own."
+        f"The job's result passes the limit of {MOST_SAVED_BYTES:,} bytes. Ask for fewer parts or predictions, "
+        "store the model and score the rows in a call of their own, or derive the dataset without a job."
     )

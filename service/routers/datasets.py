@@ -11,18 +11,23 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from estimators.core.display.plain import to_plain
 from estimators.errors import InvalidData, InvalidRequest, blame
 from service.access import owner_of
-from service.analyses.answers import JSON, json_response
-from service.analyses.openapi import FILE, SchemaOf, returns
+from service.analyses.answers import FLAT_TYPES, JSON, json_response
+from service.analyses.endpoints import answer_call
+from service.analyses.openapi import ACCEPTED, ASYNC_HEADERS, FILE, FormOf, SchemaOf, body_schema, returns
 from service.data.readers.files import Upload
 from service.data.readers.raw import NO_OPTIONS
 from service.data.sources import Sources, check_options, sources_of
 from service.data.stored.description import Dataset, DatasetPage, describe_columns, preview
 from service.data.stored.storage import Lifetime
+from service.derive.call import DeriveCall
+from service.derive.rows import MOST_ROWS_A_PAGE, RowPage, rows_answer
 from service.errors import NotFound
 from service.http.bodies import FORM, Decode, receive_upload
 from service.http.compute import compute
-from service.http.negotiation import idempotency_key
+from service.http.negotiation import header_list, idempotency_key, preferred
+from service.schemas.base import example_of
 from service.schemas.datasets import DatasetRequest
+from service.schemas.derive import DeriveRequest
 from service.schemas.validation import validate
 
 _SECONDS_BETWEEN_SWEEPS = 60
@@ -84,6 +89,19 @@ _UPLOAD = {
         },
     },
 }
+_DERIVE = {
+    "parameters": ASYNC_HEADERS,
+    "requestBody": {
+        "required": True,
+        "content": {
+            JSON: {"schema": SchemaOf(DeriveRequest), "example": example_of(DeriveRequest)},
+            FORM: {"schema": FormOf(DeriveRequest)},
+        },
+    },
+    "responses": returns(Dataset, 201)["responses"] | ACCEPTED,
+}
+_ROW_FORMS = {kind: {"schema": SchemaOf(RowPage) if kind == JSON else body_schema(kind)} for kind in FLAT_TYPES}
+_ROWS = {"responses": {"200": {"description": "The rows", "content": _ROW_FORMS}}}
 
 
 @router.post("", operation_id="create_dataset", status_code=201, openapi_extra=returns(Dataset, 201) | _UPLOAD)
@@ -96,6 +114,12 @@ async def create_dataset(request: Request) -> Response:
     key = idempotency_key(request)
     dataset = await compute(request, lambda: _store_once(decode, sources, key))
     return json_response(dataset, 201, {"Location": f"{router.prefix}/{dataset['id']}"})
+
+
+@router.post("/derive", operation_id="derive_dataset", status_code=201, openapi_extra=_DERIVE)
+async def derive_dataset(request: Request) -> Response:
+    """Store a new dataset, made by steps that pick, define, append, join, aggregate, reshape or predict."""
+    return await answer_call(request, DeriveRequest, DeriveCall)
 
 
 @router.get("", operation_id="list_datasets", openapi_extra=returns(DatasetPage))
@@ -113,6 +137,19 @@ def list_datasets(
 def get_dataset(request: Request, id: str) -> Response:
     """A dataset's columns and first rows, and how its file was read."""
     return json_response(request.app.state.storage.datasets.describe(owner_of(request), id))
+
+
+@router.get("/{id}/rows", operation_id="get_dataset_rows", openapi_extra=_ROWS)
+async def get_dataset_rows(
+    request: Request,
+    id: str,
+    limit: Annotated[int | None, Query(ge=1, le=MOST_ROWS_A_PAGE)] = None,
+    cursor: str | None = None,
+) -> Response:
+    """The whole table as CSV, Parquet or Arrow, by `Accept`; or as JSON, in pages of 1,000 rows or of `limit`."""
+    sources, kind = sources_of(request), preferred(header_list(request, "accept"), FLAT_TYPES)
+    datasets = sources.storage.datasets
+    return await compute(request, lambda: rows_answer(datasets.open(sources.owner, id), kind, cursor, limit))
 
 
 @router.delete("/{id}", operation_id="delete_dataset", status_code=204)

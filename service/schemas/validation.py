@@ -12,7 +12,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # Pydantic reports every fault, at about a kilobyte each.
 _MOST_VALUES = 250_000
-_TABLES = {"data", "predict"}
+_TABLES = {"data", "predict", "append"}
 _MOST_READ, _MOST_FAULTS = 1000, 20
 _TYPES = {
     "string": "text",

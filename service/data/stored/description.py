@@ -1,6 +1,6 @@
 """What callers are told of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 from estimators.data.column import Column, Kind, Level
 from estimators.data.labels import group_fault
 from estimators.data.table import Table
+from estimators.derive import StepReport
 from service.data.readers.raw import Reading
 
 _PREVIEW_ROWS = 5
@@ -40,11 +41,16 @@ class Dataset(TableOutline):
 
     `sha256` is that of the file or body that was uploaded. `meaning` has the `missing`, `types`, `labels` and `flags`
     that it was read with, which also apply to rows that a model of it predicts at.
+
+    A derived dataset has no `read`, but its `request` without the tables, and a report on each of its `steps`. Its
+    `sha256` is that of those steps and of all that they were given.
     """
 
     filename: str | None = None
     sha256: str | None = None
-    read: Reading
+    read: Reading | None = None
+    request: Mapping[str, Any] | None = None
+    steps: Sequence[StepReport] | None = None
     meaning: Mapping[str, Any] | None = None
     created_at: str
     expires_at: str | None = None

@@ -53,6 +53,9 @@ class Storage:
     def stored_bytes(self, owner: str) -> int:
         return self.datasets.stored_bytes(owner) + self.models.stored_bytes(owner)
 
+    def free_bytes(self, owner: str) -> int:
+        return max(self._quota - self.datasets.stored_bytes(owner) - self._beside_jobs(self.models, owner), 0)
+
     def put_dataset(self, owner: str, table: Table, description: dict[str, Any], expires: float | None) -> None:
         """Under the `id` in its description."""
         write, others = partial(write_dataset, table, description), partial(self._beside_jobs, self.models, owner)
