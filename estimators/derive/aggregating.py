@@ -6,17 +6,17 @@ from estimators.arrays import Ints
 from estimators.data.column import Column
 from estimators.data.groups import Groups
 from estimators.data.table import Table
-from estimators.derive.computing import remarks_of, settled
+from estimators.derive.computing import ordered_scope, remarks_of, settled
 from estimators.derive.draft import Draft, at_rows, exact_names, ready, require_distinct
 from estimators.derive.keys import Keys, grouped, keyed_rows
 from estimators.errors import InvalidData, InvalidRequest, blame
 from estimators.formula.column_functions import by_group
 from estimators.formula.definitions import parse_definition
-from estimators.formula.evaluate import Scope
+from estimators.formula.ordering import RowSpec
 from estimators.formula.syntax import Names, as_names, label
 
 
-def aggregate(table: Table, *, by: Names = (), define: Names = ()) -> Draft:
+def aggregate(table: Table, order: RowSpec, *, by: Names = (), define: Names = ()) -> Draft:
     """Sorted by the groups. Each line sees the rows as they came in, and must reduce them."""
     keys = Keys.of(table, exact_names(table, by, "by"), "by")
     lines = [parse_definition(line, f"define.{index}") for index, line in enumerate(as_names(define))]
@@ -27,7 +27,7 @@ def aggregate(table: Table, *, by: Names = (), define: Names = ()) -> Draft:
     groups = grouped(list(keys.columns.values()), rows)
     examples = rows[groups.examples]
     makers = at_rows({name: ready(column) for name, column in keys.columns.items()}, examples)
-    scope = Scope(table.remarking(), grouped_by=next(iter(keys.columns), None))
+    scope = ordered_scope(table, order, grouped_by=next(iter(keys.columns), None))
     covering = _covering(groups, rows, table.rows)
     for index, (name, expression) in enumerate(lines):
         with blame(f"define.{index}"):

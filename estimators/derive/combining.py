@@ -77,7 +77,9 @@ def _names_in(table: Table, other: Table) -> list[str]:
 def _right_keys(other: Table, on: Names) -> Keys:
     for name in as_names(on):
         if name not in other:
-            message = f"The joined table has no one column '{name[:80]}'. Rename the key to one of {listing(other.names)}."
+            message = (
+                f"The joined table has no one column '{name[:80]}'. Rename the key to one of {listing(other.names)}."
+            )
             raise UnknownColumn(message, column=name, field="on")
     return Keys.of(other, exact_names(other, on, "on"), "data")
 
@@ -107,7 +109,10 @@ def _partners(left: Keys, right: Keys, rows: int, other_rows: int) -> tuple[Ints
 
 def _key(name: str, left: Column, right: Column) -> Column:
     """Both sides in one column, whose values are equal where the keys mean the same."""
-    sides = {f"'{name}' in the data": _as_key(name, left, right), f"'{name}' in the joined table": _as_key(name, right, left)}
+    sides = {
+        f"'{name}' in the data": _as_key(name, left, right),
+        f"'{name}' in the joined table": _as_key(name, right, left),
+    }
     key = stacked(name, sides)
     if key.kind != "number" or key.labels is not None or not (left.is_float32 or right.is_float32):
         return key

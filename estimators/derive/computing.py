@@ -6,7 +6,6 @@ import numpy as np
 
 from estimators.core.report.model import Predictions
 from estimators.core.spec import OnInvalid
-from estimators.data.calendar import Frequency
 from estimators.data.column import Column, level_text
 from estimators.data.table import Table
 from estimators.derive.draft import Draft, carried, ready, require_distinct
@@ -25,26 +24,18 @@ class Predicts(Protocol):
     def predict(self, data: Table, *, on_invalid: OnInvalid) -> Predictions: ...
 
 
-def define(
-    table: Table, lines: Names, entity: str | None = None, time: str | None = None, frequency: Frequency | None = None
-) -> Draft:
+def define(table: Table, order: RowSpec, lines: Names) -> Draft:
     """Each line sees the columns as the lines before it left them."""
-    order = RowSpec(entity=entity, time=time, frequency=frequency)
     makers, notes = carried(table), list[Note]()
     for index, line in enumerate(as_names(lines)):
         name, expression = parse_definition(line, f"define.{index}")
         with blame(f"define.{index}"):
             _refuse_near_name(table, name)
-            scope = Scope(with_definitions(table.remarking(), order), order)
+            scope = ordered_scope(table, order)
             makers = makers | {name: ready(_evaluated(scope, expression))}
         notes += remarks_of(scope.table)
         table = Draft(makers, table.rows, table)
-    ordered = with_definitions(table, order)
-    # They are checked even if no line lags.
-    for field, column in (("entity", entity), ("time", time)):
-        if column is not None:
-            with blame(field):
-                ordered[column]
+    check_order(table, order)
     return Draft(makers, table.rows, table, notes)
 
 
@@ -65,6 +56,19 @@ def predict(table: Table, model: Predicts, name: str = "prediction", on_invalid:
     added = {own: ready(Column("number", values.copy())) for own, values in zip(names, estimates.T, strict=True)}
     notes = [note for note in scored.notes if note.code != "prediction_errors_omitted"]
     return Draft(carried(table) | added, table.rows, table, notes)
+
+
+def ordered_scope(table: Table, order: RowSpec, grouped_by: str | None = None) -> Scope:
+    return Scope(with_definitions(table.remarking(), order), order, grouped_by)
+
+
+def check_order(table: Table, order: RowSpec) -> None:
+    """A misspelt entity or time is refused even if no line lags."""
+    ordered = with_definitions(table, order)
+    for field, name in (("entity", order.entity), ("time", order.time)):
+        if name is not None:
+            with blame(field):
+                ordered[name]
 
 
 def remarks_of(table: Table) -> list[Note]:

@@ -109,7 +109,9 @@ def _on_one_calendar(parts: dict[int, Column]) -> dict[int, Column]:
             return Column("date", column.spread(np.array(column.traits.scale)))
         if column.kind == "date" and column.traits.period is None and _starts_periods(column, unit):
             column = column.knowing(period=unit)
-        return in_calendar_order(as_text(column)) if written and column.kind == "date" and column.traits.period else column
+        return (
+            in_calendar_order(as_text(column)) if written and column.kind == "date" and column.traits.period else column
+        )
 
     return {place: converted(column) for place, column in parts.items()}
 
@@ -129,7 +131,11 @@ def _alike_text(parts: dict[int, Column]) -> dict[int, Column]:
     traits = Traits(case=_common_case(parts), scale=tuple(map(ranks.__getitem__, labels)) if ranks else None)
     # Periods are read afresh from all the labels: 2011-12 may prove to be no month, but a split year.
     units = {column.traits.period: place for place, column in parts.items()}
-    if len(units) > 1 and None not in units and not in_calendar_order(Column("text", np.empty(0), labels)).traits.period:
+    if (
+        len(units) > 1
+        and None not in units
+        and not in_calendar_order(Column("text", np.empty(0), labels)).traits.period
+    ):
         first, second, *_ = ((place, _holds(parts[place])) for place in units.values())
         raise _Clash(first, second, "Bring them to periods of one length first.")
     return _on_labels(parts, labels, traits)
@@ -154,7 +160,9 @@ def _on_labels(parts: dict[int, Column], labels: list[Any], traits: Traits) -> d
 
     def relabelled(column: Column) -> Column:
         same = column.labels == labels
-        values = column.values if same else column.spread(index.get_indexer(pd.Index(column.labels or (), object)) * 1.0)
+        values = (
+            column.values if same else column.spread(index.get_indexer(pd.Index(column.labels or (), object)) * 1.0)
+        )
         return Column(column.kind, values, labels, column.fault, traits=replace(traits, merged=column.traits.merged))
 
     return {place: relabelled(column) for place, column in parts.items()}

@@ -15,10 +15,11 @@ from estimators.data.table import Data, Table, as_table
 from estimators.derive import selecting
 from estimators.derive.aggregating import aggregate
 from estimators.derive.combining import append, join
-from estimators.derive.computing import define, predict
+from estimators.derive.computing import check_order, define, predict
 from estimators.derive.draft import Draft, Maker, carried
 from estimators.derive.reshaping import longer, wider
 from estimators.errors import EstimandError, InvalidData, InvalidRequest, blame, listing
+from estimators.formula.ordering import RowSpec
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 
@@ -27,6 +28,8 @@ Step: TypeAlias = Mapping[str, Any]
 ShapeCheck: TypeAlias = Callable[[int, int], None]
 
 ACTIONS = ("where", "keep", "drop", "rename", "define", "append", "join", "aggregate", "longer", "wider", "predict")
+# The steps that may lag, and the fields that say how.
+_LAGGING = ("define", "aggregate")
 _ORDER_FIELDS = {"entity", "time", "frequency"}
 
 
@@ -68,7 +71,9 @@ def derive(
             draft = _run(table, step, f"steps.{index}", check_step)
             check_step(draft.rows, len(draft.names))
         unmatched = None if draft.matched is None else table.rows - draft.matched
-        reports.append(StepReport(rows=draft.rows, matched=draft.matched, unmatched=unmatched, notes=draft.notes or None))
+        reports.append(
+            StepReport(rows=draft.rows, matched=draft.matched, unmatched=unmatched, notes=draft.notes or None)
+        )
         table = draft
     with blame(f"steps.{len(steps) - 1}" if steps else "data"):
         check_result(table.rows, len(table.names))
@@ -84,7 +89,7 @@ def action_of(step: Step) -> str:
     if len(actions) != 1:
         cause = f"has {listing(actions)}" if actions else "does nothing"
         raise InvalidRequest(f"The step {cause}. Give each step one of {listing(ACTIONS)}.")
-    for field in sorted(step.keys() - {actions[0], *(_ORDER_FIELDS if actions == ["define"] else ())}):
+    for field in sorted(step.keys() - {actions[0], *(_ORDER_FIELDS if actions[0] in _LAGGING else ())}):
         raise InvalidRequest(f"'{field}' does not apply to a step of {actions[0]}. Remove it.", field=field)
     return actions[0]
 
@@ -92,6 +97,7 @@ def action_of(step: Step) -> str:
 def _run(table: Table, step: Step, place: str, check_shape: ShapeCheck) -> Draft:
     action = action_of(step)
     given = step[action]
+    order = RowSpec(**{field: step[field] for field in step.keys() & _ORDER_FIELDS})
     match action:
         case "where":
             return selecting.where(table, given)
@@ -102,7 +108,8 @@ def _run(table: Table, step: Step, place: str, check_shape: ShapeCheck) -> Draft
         case "rename":
             return selecting.rename(table, given)
         case "define":
-            return define(table, given, **{field: step[field] for field in step.keys() & _ORDER_FIELDS})
+            return define(table, order, given)
+    check_order(table, order)
     with _inside(action):
         match action:
             case "append":
@@ -112,7 +119,7 @@ def _run(table: Table, step: Step, place: str, check_shape: ShapeCheck) -> Draft
             case "join":
                 return _with_options(partial(_join, table), given)
             case "aggregate":
-                return _with_options(partial(aggregate, table), given)
+                return _with_options(partial(aggregate, table, order), given)
             case "wider":
                 return _with_options(partial(wider, table, check_shape), given)
         return _with_options(partial(predict, table), given)

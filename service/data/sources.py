@@ -159,7 +159,9 @@ def without_tables(fields: dict[str, Any]) -> dict[str, Any]:
     """A request as it is saved. A table's name stays."""
     sent = {name: _SENT for name in ("data", "predict") if not isinstance(fields.get(name), str | None)}
     inner = {"models": without_tables, "steps": _step_without_table}
-    lists = {name: list(map(strip, fields[name])) for name, strip in inner.items() if isinstance(fields.get(name), list)}
+    lists = {
+        name: list(map(strip, fields[name])) for name, strip in inner.items() if isinstance(fields.get(name), list)
+    }
     return fields | sent | lists
 
 

@@ -106,7 +106,9 @@ class DeriveCall:
         steps = [dict(step) for step in self._steps]
         for index, step in enumerate(steps):
             if field := table_field(index, step):
-                step |= {"append": tables[field]} if "append" in step else {"join": step["join"] | {"data": tables[field]}}
+                step |= (
+                    {"append": tables[field]} if "append" in step else {"join": step["join"] | {"data": tables[field]}}
+                )
         return steps
 
 
