@@ -17,7 +17,7 @@ from estimators.data.labels import folded
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidData, listing
 
-_KINDS = {"number": "numbers", "boolean": "true and false", "date": "dates", "text": "text"}
+KINDS = {"number": "numbers", "boolean": "true and false", "date": "dates", "text": "text"}
 
 
 def template_of(column: Column) -> Column:
@@ -83,14 +83,14 @@ def _conformed(table: Table, name: str, template: Column) -> Column:
         return template.holding(column.values)
     if "text" not in (column.kind, template.kind) and (column.kind == "date") != (template.kind == "date"):
         raise InvalidData(
-            f"Column '{name}' holds {_KINDS[column.kind]}, and the model was fitted on {_KINDS[template.kind]}. "
+            f"Column '{name}' holds {KINDS[column.kind]}, and the model was fitted on {KINDS[template.kind]}. "
             "Send it in that type, or set its type in read.types.",
             column=name,
         )
     if template.traits.value_labels:
         return _in_fitted_codes(name, column, template)
     if template.kind == "text" and column.traits.value_labels:
-        column = _as_labels(column)
+        column = as_labels(column)
     if template.traits.case == "folded" and column.kind == "text":
         return folded(column)
     if template.labels and column.kind == "text":
@@ -98,7 +98,8 @@ def _conformed(table: Table, name: str, template: Column) -> Column:
     return column
 
 
-def _as_labels(column: Column) -> Column:
+def as_labels(column: Column) -> Column:
+    """Each value as the text that names it in results: its value label, or its period."""
     codes, values = pd.factorize(column.values)
     return text_column(codes, [level_text(column.level_name(value)) for value in values], check=False)
 

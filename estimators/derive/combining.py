@@ -9,10 +9,11 @@ from estimators.arrays import Ints
 from estimators.core.spec import check_choice
 from estimators.data.column import Column
 from estimators.data.labels import label_numbers
+from estimators.data.matching import as_labels
 from estimators.data.table import Table, folded
 from estimators.derive.draft import Draft, Maker, at_rows, carried, exact_names
 from estimators.derive.keys import Keys, complete_rows, first_repeat, grouped
-from estimators.derive.stacking import as_text, stacked
+from estimators.derive.stacking import stacked
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, UnknownColumn, blame, listing
 from estimators.formula.syntax import Names, as_names
 from estimators.notes import Note, counted
@@ -94,7 +95,7 @@ def _partners(left: Keys, right: Keys, rows: int, other_rows: int) -> tuple[Ints
     offered, codes = complete[split:] - rows, groups.codes[split:]
     if len(repeats := offered[first_repeat(codes, groups.count)]):
         raise InvalidData(
-            f"The joined table has {counted(len(repeats), 'row')} where {right.spelt(repeats[0])}, first rows "
+            f"The joined table has {counted(len(repeats), 'row')} where {right.spelt(repeats[0])}, such as rows "
             f"{repeats[0] + 1} and {repeats[1] + 1}, so the join would multiply rows. Add a key to on, aggregate that "
             "table first, or swap the two tables.",
             column=next(iter(right.columns)),
@@ -122,7 +123,7 @@ def _key(name: str, left: Column, right: Column) -> Column:
 
 def _as_key(name: str, column: Column, other: Column) -> Column:
     if column.traits.value_labels and other.kind == "text" and other.labels and label_numbers(other) is None:
-        return as_text(column)
+        return as_labels(column)
     if column.offsets is not None and other.offsets is None:
         return Column("date", column.local)
     if column.traits.scale is not None and column.traits.period is None:

@@ -3,15 +3,21 @@
 from collections.abc import Mapping
 
 from estimators.data.table import Table
+from estimators.derive.computing import remarks_of
 from estimators.derive.draft import Draft, at_rows, carried, exact_name, exact_names, require_distinct
 from estimators.errors import InvalidRequest, blame
+from estimators.formula.definitions import with_definitions
+from estimators.formula.ordering import RowSpec
 from estimators.formula.sample import Sample, SampleSpec
 from estimators.formula.syntax import Names
 
 
-def where(table: Table, condition: str) -> Draft:
-    sample = Sample(table, SampleSpec(where=condition), [])
-    return Draft(at_rows(carried(table), sample.rows), len(sample.rows), table, sample.notes)
+def where(table: Table, order: RowSpec, condition: str) -> Draft:
+    """The rows that a model would take."""
+    spec = SampleSpec(where=condition, entity=order.entity, time=order.time, frequency=order.frequency)
+    sample = Sample(with_definitions(table.remarking(), spec), spec, [])
+    notes = [*sample.notes, *remarks_of(sample.table)]
+    return Draft(at_rows(carried(table), sample.rows), len(sample.rows), table, notes)
 
 
 def keep(table: Table, names: Names) -> Draft:

@@ -1,8 +1,7 @@
 """Several columns, one after another, as one column that means what each of them did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from estimators.arrays import Floats
-from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Traits, level_text
-from estimators.data.frames import holds_integers, text_column
+from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Traits
+from estimators.data.frames import holds_integers
 from estimators.data.labels import folded, in_calendar_order, label_numbers
-from estimators.data.periods import MONTHS_IN
+from estimators.data.matching import KINDS, as_labels
+from estimators.data.periods import MONTHS_IN, read_periods
 from estimators.derive.draft import moved
 from estimators.errors import InvalidData
 from estimators.runtime.budget import check_deadline
 
-_HOLDS = {"number": "numbers", "boolean": "true and false", "date": "dates", "text": "text"}
 _ONE_TYPE = "Give them one type, with read.types or define."
 
 
@@ -59,12 +58,6 @@ def stacked(name: str, parts: Mapping[str, Column]) -> Column:
     return folded(whole.knowing(case="apart")) if traits.case == "folded" and whole.kind == "text" else whole
 
 
-def as_text(column: Column) -> Column:
-    """Each value under its name in results: its value label, or its period."""
-    codes, values = pd.factorize(column.values)
-    return text_column(codes, [level_text(column.level_name(value)) for value in values], check=False)
-
-
 def _is_empty(column: Column) -> bool:
     if column.fault is not None and column.fault.fatal:
         return False
@@ -74,7 +67,7 @@ def _is_empty(column: Column) -> bool:
 def _holds(column: Column) -> str:
     if column.traits.period is not None:
         return f"periods of a {column.traits.period.replace('_', ' ')}"
-    return _HOLDS[column.kind]
+    return KINDS[column.kind]
 
 
 def _alike(parts: dict[int, Column]) -> dict[int, Column]:
@@ -110,7 +103,9 @@ def _on_one_calendar(parts: dict[int, Column]) -> dict[int, Column]:
         if column.kind == "date" and column.traits.period is None and _starts_periods(column, unit):
             column = column.knowing(period=unit)
         return (
-            in_calendar_order(as_text(column)) if written and column.kind == "date" and column.traits.period else column
+            in_calendar_order(as_labels(column))
+            if written and column.kind == "date" and column.traits.period
+            else column
         )
 
     return {place: converted(column) for place, column in parts.items()}
@@ -127,45 +122,46 @@ def _starts_periods(column: Column, unit: str) -> bool:
 
 def _alike_text(parts: dict[int, Column]) -> dict[int, Column]:
     ranks = _common_ranks(parts)
-    labels = _all_labels(list(parts.values()), ranks)
+    labels, places = _all_labels(list(parts.values()), _own_order(list(parts.values()), ranks))
     traits = Traits(case=_common_case(parts), scale=tuple(map(ranks.__getitem__, labels)) if ranks else None)
     # Periods are read afresh from all the labels: 2011-12 may prove to be no month, but a split year.
     units = {column.traits.period: place for place, column in parts.items()}
-    if (
-        len(units) > 1
-        and None not in units
-        and not in_calendar_order(Column("text", np.empty(0), labels)).traits.period
-    ):
+    if len(units) > 1 and None not in units and read_periods(labels) is None:
         first, second, *_ = ((place, _holds(parts[place])) for place in units.values())
         raise _Clash(first, second, "Bring them to periods of one length first.")
-    return _on_labels(parts, labels, traits)
+    return _on_labels(parts, labels, places, traits)
 
 
-def _all_labels(columns: Sequence[Column], ranks: Mapping[str, float]) -> list[Any]:
-    """In the order of the alphabet, unless a category has its own."""
-    lists = [list(column.labels or ()) for column in columns]
-    if all(own == lists[0] for own in lists):
-        return lists[0]
-    labels = sorted(dict.fromkeys(chain.from_iterable(lists)))
-    if any(own != sorted(own) for own in lists):
-        if ranks:
-            return sorted(labels, key=ranks.__getitem__)
-        if all(label_numbers(column) is not None for column in columns):
-            return sorted(labels, key=float)
-    return labels
+def _own_order(columns: Sequence[Column], ranks: Mapping[str, float]) -> Callable[[str], float] | None:
+    """Bands and categories of numbers have their levels in an order that is not the alphabet's."""
+    if not (ranks or all(label_numbers(column) is not None for column in columns)):
+        return None
+    if all(column.labels == sorted(column.labels or ()) for column in columns):
+        return None
+    return ranks.__getitem__ if ranks else float
 
 
-def _on_labels(parts: dict[int, Column], labels: list[Any], traits: Traits) -> dict[int, Column]:
-    index = pd.Index(labels, dtype=object)
+def _all_labels(columns: Sequence[Column], key: Callable[[str], float] | None) -> tuple[list[Any], list[Floats]]:
+    """Each label once, in order, and where each column's own labels stand among them."""
+    every = np.concatenate([np.array(column.labels, dtype=object) for column in columns])
+    # Each column's labels are sorted already, so a stable sort only merges them.
+    order = np.argsort(every, kind="stable")
+    if key is not None:
+        order = order[np.argsort(list(map(key, every[order])), kind="stable")]
+    in_order = every[order]
+    fresh = np.append(True, in_order[1:] != in_order[:-1])
+    places = np.empty(len(every))
+    places[order] = np.cumsum(fresh) - 1
+    ends = np.cumsum([len(column.labels or ()) for column in columns])
+    return in_order[fresh].tolist(), np.split(places, ends[:-1])
 
-    def relabelled(column: Column) -> Column:
-        same = column.labels == labels
-        values = (
-            column.values if same else column.spread(index.get_indexer(pd.Index(column.labels or (), object)) * 1.0)
-        )
-        return Column(column.kind, values, labels, column.fault, traits=replace(traits, merged=column.traits.merged))
 
-    return {place: relabelled(column) for place, column in parts.items()}
+def _on_labels(parts: dict[int, Column], labels: list[Any], places: list[Floats], traits: Traits) -> dict[int, Column]:
+    def relabelled(column: Column, own: Floats) -> Column:
+        known = replace(traits, merged=column.traits.merged)
+        return Column(column.kind, column.spread(own), labels, column.fault, traits=known)
+
+    return {place: relabelled(column, own) for (place, column), own in zip(parts.items(), places, strict=True)}
 
 
 def _common_case(parts: dict[int, Column]) -> Any:
@@ -209,7 +205,7 @@ def _alike_numbers(parts: dict[int, Column]) -> dict[int, Column]:
     columns = list(parts.values())
     if (long := next((place for place, column in parts.items() if column.labels is not None), None)) is not None:
         parts = {place: _as_long_integers(column, place, long) for place, column in parts.items()}
-        return _on_labels(parts, _all_labels(list(parts.values()), {}), Traits())
+        return _on_labels(parts, *_all_labels(list(parts.values()), None), Traits())
     single = any(column.traits.float32 for column in columns) and all(map(_fits_float32, columns))
     known = {
         "float32": single,

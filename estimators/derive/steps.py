@@ -29,7 +29,7 @@ ShapeCheck: TypeAlias = Callable[[int, int], None]
 
 ACTIONS = ("where", "keep", "drop", "rename", "define", "append", "join", "aggregate", "longer", "wider", "predict")
 # The steps that may lag, and the fields that say how.
-_LAGGING = ("define", "aggregate")
+_LAGGING = ("where", "define", "aggregate")
 _ORDER_FIELDS = {"entity", "time", "frequency"}
 
 
@@ -100,7 +100,7 @@ def _run(table: Table, step: Step, place: str, check_shape: ShapeCheck) -> Draft
     order = RowSpec(**{field: step[field] for field in step.keys() & _ORDER_FIELDS})
     match action:
         case "where":
-            return selecting.where(table, given)
+            return selecting.where(table, order, given)
         case "keep":
             return selecting.keep(table, given)
         case "drop":

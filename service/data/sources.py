@@ -165,8 +165,11 @@ def without_tables(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | sent | lists
 
 
-def _step_without_table(step: dict[str, Any]) -> dict[str, Any]:
-    if step.get("join"):
+def _step_without_table(step: Any) -> Any:
+    # Other calls save their fields before all of them are validated.
+    if not isinstance(step, dict):
+        return step
+    if isinstance(step.get("join"), dict):
         return step | {"join": without_tables(step["join"])}
     return step if isinstance(step.get("append"), str | None) else step | {"append": _SENT}
 

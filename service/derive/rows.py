@@ -8,8 +8,8 @@ from fastapi import Response
 
 from estimators.core.display.plain import encode_json, records_of
 from estimators.data.column import Level
+from estimators.data.matching import as_labels
 from estimators.data.table import Table
-from estimators.derive.stacking import as_text
 from estimators.errors import InvalidRequest
 from service.analyses.answers import JSON, flat_answer
 from service.render.flat_files import CSV
@@ -39,5 +39,5 @@ def rows_answer(table: Table, kind: str, cursor: str | None, limit: int | None) 
         return Response(encode_json(page), media_type=JSON)
     if kind == CSV:
         # Stata's periods would otherwise be written as their first days.
-        columns |= {name: as_text(own) for name, own in columns.items() if own.kind == "date" and own.traits.period}
+        columns |= {name: as_labels(own) for name, own in columns.items() if own.kind == "date" and own.traits.period}
     return flat_answer(None, columns, kind)

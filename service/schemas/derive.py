@@ -60,7 +60,7 @@ class PredictOptions(Schema):
 
 
 class DeriveStep(TimeFields):
-    """One action. `entity`, `time` and `frequency` order the rows for the lags of `define` and `aggregate`."""
+    """One action. `entity`, `time` and `frequency` order the rows for the lags of `where`, `define` and `aggregate`."""
 
     where: str | None = None
     """An expression that picks the rows."""

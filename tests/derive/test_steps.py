@@ -35,8 +35,11 @@ def cells(frame):
 def assert_same(derived, expected):
     found = derived.to_frame()
     assert list(found) == list(expected)
-    for name, column in cells(expected).items():
-        assert cells(found)[name] == (pytest.approx(column, rel=1e-12) if expected[name].dtype == float else column)
+    for name in expected:
+        if expected[name].dtype == float:
+            np.testing.assert_allclose(found[name].to_numpy(float, na_value=np.nan), expected[name], rtol=1e-12)
+        else:
+            assert cells(found[[name]]) == cells(expected[[name]])
 
 
 KEYS = st.lists(st.sampled_from(["firm", "year", "day"]), min_size=1, unique=True)
@@ -101,6 +104,14 @@ def test_lags_follow_entity_and_time():
     assert cells(derived.to_frame()) == frame | {"x": [3, None, None, None]}
     derived = derive(frame, [{"aggregate": {"by": "a", "define": "x = sum(D(x))"}} | order])
     assert cells(derived.to_frame()) == {"a": ["p", "q"], "x": [3, None]}
+    assert cells(derive(frame, [{"where": "D(x) > 0"} | order]).to_frame())["x"] == [5]
+
+
+def test_rows_that_are_left_out_and_levels_that_are_absent_get_notes():
+    frame = {"k": ["a", "b", None], "x": [1, None, 3]}
+    for step in ({"aggregate": {"by": "k"}}, {"where": "x > 0"}):
+        assert [note.code for note in derive(frame, [step]).steps[0].notes] == ["rows_dropped"]
+    assert "no_such_level" in [note.code for note in derive(frame, [{"where": "k != 'c'"}]).steps[0].notes]
 
 
 def test_predictions_are_the_model_s_own():

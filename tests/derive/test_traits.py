@@ -164,6 +164,11 @@ def test_traits_survive_every_step(own):
     assert (found.kind, found.traits, written(found)) == (own.kind, table["k"].traits, written(own))
 
 
+def test_bands_keep_their_order_when_appended():
+    bands = derive({"x": [70, 5]}, [{"define": "k = cut(x, [18, 65])"}]).table["k"]
+    assert appended(bands, column(["18-65"])).labels == ["<18", "18-65", ">=65"]
+
+
 def test_ordered_groups_sort_by_their_order():
     table = Table.of({"k": graded(["hi", "lo", "mid"], ["lo", "mid", "hi"])})
     assert written(derive(table, [{"aggregate": {"by": "k"}}]).table["k"]) == ["lo", "mid", "hi"]
@@ -172,7 +177,7 @@ def test_ordered_groups_sort_by_their_order():
 def test_a_fault_stays_with_its_column_and_claims_no_new_row():
     broken = Column("text", np.array([0.0, 1.0]), ["a", "b"], Fault("is odd in row 2.", 2, fatal=True), traits=Traits())
     table = derive(Table.of({"k": broken, "x": np.array([1.0, 2.0])}), [{"where": "x == 2"}]).table
-    with pytest.raises(InvalidData, match="odd in row 2. Rows are counted in the table that") as caught:
+    with pytest.raises(InvalidData, match=r"odd in row 2\. Rows are counted in the table that") as caught:
         table["k"]
     assert caught.value.row is None
 
