@@ -21,7 +21,7 @@ from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.repeats import repeat_notes
 from estimators.core.linear.wild_bootstrap import wild_bootstrap
-from estimators.core.records import Row, Rows, Test
+from estimators.core.records import Detail, Lead, Row, Rows, Test
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
@@ -83,8 +83,8 @@ class EventStudyResult(ModelResult):
     `att` averages all treated cells, and `cohorts` those of each cohort. `cohort_sizes` counts entities.
     """
 
-    event_times: Sequence[int]
-    att: Row
+    event_times: Detail[Sequence[int]]
+    att: Lead[Row]
     cohorts: Rows
     cohort_sizes: dict[str, int]
 

@@ -48,6 +48,10 @@ class Role(Enum):
     FACTS = auto()
     # It is for programs, and the formats for people leave it out.
     DETAIL = auto()
+    # It is what the user came for, so the formats for people show it first.
+    LEAD = auto()
+    # It holds sentences, which the formats for people set as a paragraph.
+    PROSE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,8 @@ Key: TypeAlias = Annotated[Record, Role.KEY]
 Silent: TypeAlias = Annotated[Record, Role.SILENT]
 Facts: TypeAlias = Annotated[Record, Role.FACTS]
 Detail: TypeAlias = Annotated[Record, Role.DETAIL]
+Lead: TypeAlias = Annotated[Record, Role.LEAD]
+Prose: TypeAlias = Annotated[str, Role.PROSE]
 ByRow: TypeAlias = Annotated[Vector, Axis("row", 1)]
 ResidualByRow: TypeAlias = Annotated[Vector, Axis("row", 1, "residual")]
 FromLagZero: TypeAlias = Annotated[Vector, Axis("lag", 0)]

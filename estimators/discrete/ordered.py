@@ -17,6 +17,7 @@ from estimators.core.ml.families import Family
 from estimators.core.ml.index_model import Block, IndexFit, IndexModel, kept_columns
 from estimators.core.ml.outcomes import mentioning_dropped_rows
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
+from estimators.core.records import Facts
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
@@ -49,7 +50,7 @@ class OrderedResult(ModelResult):
     """The slopes are followed by the cuts between the outcome's `levels`, which run from the lowest."""
 
     link: str
-    levels: Sequence[Level]
+    levels: Facts[Sequence[Level]]
     fit: DiscreteStatistics
 
 

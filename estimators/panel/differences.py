@@ -12,7 +12,7 @@ from estimators.core.linear.entities import clustered_by_entity, describe_group
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
-from estimators.core.records import Number, Test
+from estimators.core.records import Number, Prose, Test
 from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
@@ -45,7 +45,7 @@ class FirstDifferenceResult(PanelResult):
     """`residual_autocorrelation` is -0.5 if the errors in levels are uncorrelated, and 0 if they are a random walk."""
 
     residual_autocorrelation: Number
-    reading: str | None = None
+    reading: Prose | None = None
 
 
 @estimator(TransformSpec)

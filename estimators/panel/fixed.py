@@ -13,7 +13,7 @@ from estimators.core.inference.p_values import f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import LinearFit, fit_linear, with_gaps
 from estimators.core.linear.results import linear_model, linear_statistics
-from estimators.core.records import Number, Test
+from estimators.core.records import Detail, Number, Test
 from estimators.data.table import Table
 from estimators.errors import listing
 from estimators.formula.syntax import Name
@@ -33,7 +33,7 @@ class FixedEffectsResult(PanelResult):
     """`pooled_slopes` are the estimates with one intercept in place of the effects."""
 
     fit: FixedEffectsStatistics
-    pooled_slopes: Mapping[str, Number]
+    pooled_slopes: Detail[Mapping[str, Number]]
 
 
 @estimator(FixedEffectsSpec)

@@ -14,7 +14,7 @@ from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
-from estimators.core.records import Key, Listing, Number, Silent, Test
+from estimators.core.records import Detail, Key, Lead, Listing, Number, Prose, Silent, Test
 from estimators.data.table import Table
 from estimators.errors import NotIdentified
 from estimators.notes import Note
@@ -45,12 +45,12 @@ class HausmanResult(Result):
 
     method: str
     nobs: int
-    reading: str | None
+    reading: Lead[Prose] | None
     tests: Silent[Mapping[str, Test]]
     contrasts: Listing[HausmanContrast]
     panel: PanelDescription
-    fixed_effects: FixedEffectsResult
-    random_effects: RandomEffectsResult
+    fixed_effects: Detail[FixedEffectsResult]
+    random_effects: Detail[RandomEffectsResult]
     notes: Sequence[Note]
 
 

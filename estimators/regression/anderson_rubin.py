@@ -15,7 +15,7 @@ from scipy import special
 from estimators.arrays import Floats
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import row_norms
-from estimators.core.records import Number
+from estimators.core.records import Facts, Number
 from estimators.notes import Note
 from estimators.regression.stages import Stages
 from estimators.runtime.budget import check_deadline
@@ -39,7 +39,7 @@ class AndersonRubinSet:
     term: str
     level: float
     shape: Literal["interval", "two_rays", "whole_line", "empty", "union"]
-    intervals: Sequence[AcceptedInterval]
+    intervals: Facts[Sequence[AcceptedInterval]]
 
 
 def confidence_set(stages: Stages, reduced: Inference, level: float) -> tuple[AndersonRubinSet | None, list[Note]]:

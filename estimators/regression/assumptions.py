@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from estimators.core.linear.results import LinearSpec
-from estimators.core.records import Key, Listing, Test
+from estimators.core.records import Key, Listing, Prose, Test
 from estimators.core.spec import KERNELS
 from estimators.errors import listing
 from estimators.formula.design import Design
@@ -47,7 +47,7 @@ class Assumption:
 
     name: Key[str]
     status: Status
-    reading: str
+    reading: Prose
     remedies: Sequence[Remedy] = ()
 
 

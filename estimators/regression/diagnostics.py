@@ -9,7 +9,7 @@ from estimators.arrays import Ints
 from estimators.core.estimator import estimator
 from estimators.core.linear.fit import fit_linear
 from estimators.core.linear.results import LinearResult, LinearSpec, linear_model, linear_statistics
-from estimators.core.records import Listing, Test
+from estimators.core.records import Lead, Listing, Test
 from estimators.core.report.reporting import report
 from estimators.data.groups import Groups
 from estimators.data.labels import as_times
@@ -51,7 +51,7 @@ class DiagnosticsResult(LinearResult):
 
     vif: Listing[Inflation]
     influence: Influence | None = None
-    assumptions: Sequence[Assumption]
+    assumptions: Lead[Sequence[Assumption]]
 
 
 @estimator(DiagnosticsSpec)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import structural_rank
 
 from estimators.core.display.result import Result
-from estimators.core.records import Key
+from estimators.core.records import Key, Prose
 from estimators.errors import listing
 from estimators.formula.syntax import Names, Node
 from estimators.formula.terms import Term
@@ -33,7 +33,7 @@ class EquationIdentification:
     instruments: Sequence[str]
     rank: int
     rank_needed: int
-    reading: str
+    reading: Prose
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from estimators.core.records import (
     ByRow,
     Facts,
     Key,
+    Lead,
     Matrix,
     Number,
     ResidualByRow,
@@ -63,7 +64,7 @@ class SystemResult(FittedResult):
     nobs: int
     endogenous: Sequence[str]
     exogenous: Sequence[str]
-    equations: Silent[Sequence[FittedEquation]]
+    equations: Lead[Silent[Sequence[FittedEquation]]]
     reduced_form: Sequence[FittedEquation] | None
     identification: Sequence[EquationIdentification]
     residual_covariance: Matrix

@@ -107,7 +107,7 @@ class ArimaResult(FittedResult):
     """`nobs` leaves out the d observations that differencing uses up. `fitted` holds one-step predictions."""
 
     variable: str
-    order: Sequence[int]
+    order: Facts[Sequence[int]]
     nobs: int
     coefficients: Silent[Rows]
     vcov: Facts[VcovInfo]

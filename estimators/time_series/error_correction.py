@@ -11,7 +11,7 @@ from estimators.core.estimator import estimator
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import LinearStatistics, linear_model, linear_statistics
 from estimators.core.linear.subset import restricted
-from estimators.core.records import Key, Listing, Number
+from estimators.core.records import Key, Lead, Listing, Number
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
 from estimators.core.spec import EVERY_VCOV, InferenceSpec
@@ -66,7 +66,7 @@ class ErrorCorrectionStatistics(LinearStatistics):
 class ErrorCorrectionResult(ModelResult):
     """The long-run relation, and the regression of changes on the last period's gap from it."""
 
-    long_run: Listing[LongRunCoefficient]
+    long_run: Lead[Listing[LongRunCoefficient]]
     fit: ErrorCorrectionStatistics
 
 

@@ -9,7 +9,7 @@ from estimators.arrays import Floats, Ints
 from estimators.core.algebra.least_squares import least_squares
 from estimators.core.display.result import Result
 from estimators.core.estimator import estimator
-from estimators.core.records import Silent
+from estimators.core.records import Lead, Prose, Silent
 from estimators.data.table import Table
 from estimators.notes import Note, counted
 from estimators.time_series.correlogram import lagged_products
@@ -44,7 +44,7 @@ class UnitRootResult(Result):
     trend: str
     tests: Silent[Mapping[str, UnitRootTest]]
     verdict: str | None = None
-    reading: str | None = None
+    reading: Lead[Prose] | None = None
     notes: Sequence[Note]
 
 

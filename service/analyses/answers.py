@@ -8,20 +8,27 @@ from fastapi.responses import StreamingResponse
 
 from estimators import __version__
 from estimators.core.display.flat import Rectangle
-from estimators.core.display.markup import result_markdown
+from estimators.core.display.latex import result_latex
+from estimators.core.display.markup import result_html, result_markdown
 from estimators.core.display.plain import Document, encode_json, records_of, to_json, to_plain
 from estimators.core.display.result import Result
 from estimators.core.display.text import result_text
 from estimators.errors import InvalidRequest
 from service.analyses.analysis import Analysis
 from service.analyses.calls import Form
-from service.http.negotiation import preferred
+from service.http.negotiation import HTML, preferred
 from service.render.flat_files import ARROW, CSV, PARQUET, ROWS_A_RUN, flat_file, row_count
 from service.render.images import IMAGE_TYPES, require_renderer
 from service.render.spreadsheet import result_csv
 
-JSON = "application/json"
-WRITERS = {"text/plain": result_text, "text/markdown": result_markdown, CSV: result_csv}
+JSON, LATEX = "application/json", "text/x-tex"
+WRITERS = {
+    "text/plain": result_text,
+    "text/markdown": result_markdown,
+    CSV: result_csv,
+    LATEX: result_latex,
+    HTML: result_html,
+}
 MEDIA_TYPES = (JSON, *WRITERS, PARQUET, ARROW)
 FLAT_TYPES = (JSON, CSV, PARQUET, ARROW)
 # A flat file has no place for these.

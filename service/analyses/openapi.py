@@ -18,7 +18,7 @@ from service.http.bodies import FORM
 from service.operation.guards import OPEN_PATHS
 from service.problems import PROBLEM_JSON, Problem
 from service.render.flat_files import ARROW, PARQUET
-from service.render.images import PNG
+from service.render.plots.painter import PDF, PNG
 from service.schemas.results import REFERENCE, RecordSchemas
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
@@ -89,7 +89,7 @@ def returns(kind: Any, status: int = 200, description: str = "Success") -> dict[
 
 def body_schema(media_type: str) -> dict[str, Any]:
     """The schema of an answer that is not JSON."""
-    return FILE | {"contentMediaType": media_type} if media_type in (PNG, PARQUET, ARROW) else {"type": "string"}
+    return FILE | {"contentMediaType": media_type} if media_type in (PNG, PDF, PARQUET, ARROW) else {"type": "string"}
 
 
 def build_document(app: FastAPI, routes: Iterable[Any], analyses: Iterable[Analysis]) -> dict[str, Any]:

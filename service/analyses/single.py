@@ -18,6 +18,7 @@ from service.data.sources import Sources
 from service.render.flat_files import ARROW, PARQUET
 from service.render.images import IMAGE_TYPES, Drawing
 from service.render.plots.kinds import draw_plots
+from service.render.plots.painter import PDF
 from service.schemas.validation import validate
 
 
@@ -33,7 +34,7 @@ class AnalysisCall:
 
     def negotiate(self, accept: str, part: str | None) -> Form:
         analysis = self.analysis
-        if not analysis.plots and all(entry.strip().lower().startswith("image/") for entry in accept.split(",")):
+        if not analysis.plots and all(entry.strip().lower().startswith(("image/", PDF)) for entry in accept.split(",")):
             raise InvalidRequest(f"/v1/{analysis.path} has no plot to draw as an image. Accept {JSON} or text/plain.")
         return negotiated(accept, part, media_types(analysis))
 

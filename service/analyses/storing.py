@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from estimators import __version__
 from estimators.core.display.shapes import without_rows
 from estimators.core.report.model import Model
 from service.analyses.analysis import Analysis
+from service.analyses.fitted_rows import absorbed_in, outcome_means
 from service.data.sources import Sources
 from service.data.stored.model_file import OpenModel
 from service.data.stored.storage import Lifetime, Storage
@@ -26,6 +27,8 @@ class PendingModel:
     request: Mapping[str, Any]
     result: Mapping[str, Any]
     model: Model
+    absorbed: Sequence[str]
+    outcome_means: Mapping[str, float]
     expires_in: float | None
 
     def describing(self, result: Any) -> "PendingModel":
@@ -35,10 +38,14 @@ class PendingModel:
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
-    """What a model's description says of the data, and the options that say what its cells mean."""
+    """What a model's description says of the data, and the options that say what its cells mean.
+
+    `stored` has what a call reads of stored models, by their ids. A job keeps it, since they may be deleted.
+    """
 
     request: dict[str, Any]
     meaning: dict[str, Any]
+    stored: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Any, read: ReadOptions | None, sources: Sources) -> "Provenance":
@@ -59,6 +66,8 @@ def pending_model(
         request={name: value for name, value in arguments.items() if name != "predict" and not _is_matrix(value)},
         result={"method": analysis.method, "version": __version__} | without_rows(result),
         model=result.model,
+        absorbed=absorbed_in(result),
+        outcome_means=outcome_means(result),
         expires_in=store.expires_in if isinstance(store, StoreOptions) else None,
     )
 
@@ -76,7 +85,8 @@ def store_models(models: Sequence[PendingModel], provenance: Provenance, storage
 
 def _description(model: PendingModel, provenance: Provenance) -> dict[str, Any]:
     request, result = {**model.request, **provenance.request}, {**model.result, "model": model.id}
-    return {"id": model.id, "analysis": model.analysis, "request": request, "result": result}
+    of_rows = {"absorbed": model.absorbed, "outcome_means": model.outcome_means}
+    return {"id": model.id, "analysis": model.analysis, "request": request, "result": result} | of_rows
 
 
 def _is_matrix(value: Any) -> bool:

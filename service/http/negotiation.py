@@ -8,6 +8,7 @@ from fastapi import Request
 from estimators.errors import InvalidRequest
 from service.errors import NotAcceptable
 
+HTML = "text/html"
 _QUALITY = re.compile(r";q=([01]?(?:\.[0-9]*)?)(?:;|$)")
 
 
@@ -17,12 +18,17 @@ def header_list(request: Request, name: str) -> str:
 
 
 def preferred(accept: str, offered: Sequence[str]) -> str:
-    """The offered type that the Accept header ranks highest. The most specific range that matches gives its rank."""
+    """The offered type that the Accept header ranks highest. The most specific range that matches gives its rank.
+
+    Some clients ask for HTML by habit, and they add a wildcard. So HTML is offered only where there is none.
+    """
     if accept in ("", "*/*"):
         return offered[0]
     ranges = [_range(entry) for entry in accept.lower().replace(" ", "").replace("\t", "").split(",") if entry]
     if not ranges:
         return offered[0]
+    if any(name.endswith("/*") and quality > 0 for name, quality in ranges):
+        offered = [kind for kind in offered if kind != HTML]
 
     def rank(kind: str) -> tuple[float, int, int]:
         forms = ["*/*", kind.partition("/")[0] + "/*", kind]

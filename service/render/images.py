@@ -1,4 +1,4 @@
-"""Plots as SVG and PNG. The renderer holds the GIL, so it runs in a process of its own, started on first use."""
+"""Plots as SVG, PNG and PDF. The renderer holds the GIL, so it runs in a process of its own, started on first use."""
 
 import importlib.util
 import multiprocessing
@@ -16,9 +16,9 @@ from estimators.runtime.processes import listen
 from service.errors import Busy, Unavailable
 from service.http.compute import compute
 from service.render.plots.chart import Spec, sheet
-from service.render.plots.painter import paint
+from service.render.plots.painter import PDF, PNG, SVG, paint
 
-SVG, PNG = IMAGE_TYPES = ("image/svg+xml", "image/png")
+IMAGE_TYPES = (SVG, PNG, PDF)
 _POLL_SECONDS = 0.1
 # Each image that waits holds one of the threads that requests run on.
 _MOST_WAITING = 16
@@ -64,7 +64,7 @@ class Renderer:
         if self._pool is None:
             reader, self._pipe = multiprocessing.Pipe(duplex=False)
             self._pool = loky.ProcessPoolExecutor(1, initializer=listen, initargs=(reader,))
-        image = self._pool.submit(paint, spec, kind == PNG)
+        image = self._pool.submit(paint, spec, kind)
         try:
             while not wait([image], _POLL_SECONDS).done:
                 check_deadline()

@@ -15,7 +15,7 @@ _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 def result_csv(document: Fields, request: Fields | None = None) -> str:
     """Every table of the result, stacked. `section` says which a row is from, and `term` names the row."""
-    report = report_of(document, request)
+    report = report_of(document, request, for_people=False)
     keys = (key for section in report.sections for key in _keys(section))
     header = list(dict.fromkeys(["section", "term", *keys]))
     records = (record for section in report.sections for record in _records(section))

@@ -1,6 +1,6 @@
 """Requests to a stored model, and what callers are told of one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -53,13 +53,16 @@ class MarginsRequest(AlternativeField, MarginFields, NewData):
 class StoredModel:
     """`request` is without its tables, and `result` without its per-row output and plots.
 
-    If the data was a stored dataset, the request has its id in `data`, and its `sha256`.
+    If the data was a stored dataset, the request has its id in `data`, and its `sha256`. `absorbed` names the effects
+    that were absorbed, and `outcome_means` are over the rows used, with their weights.
     """
 
     id: str
     analysis: str
     request: Mapping[str, Any]
     result: Mapping[str, Any]
+    absorbed: Sequence[str] | None
+    outcome_means: Mapping[str, float] | None
     created_at: str
     expires_at: str | Literal[None]
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 MISSING = "NA"
+# The p-values under which an estimate gains a star.
+STAR_LEVELS = (0.1, 0.05, 0.01)
 _WIDEST_FIXED = 12
 # Control characters, line separators, lone surrogates, and the marks that reverse the direction of text.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,7 +16,7 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 @dataclass(frozen=True, slots=True)
 class Figure:
-    """A number that is already written out. It holds no user's text, so no format escapes it."""
+    """A number that is already written out. It holds no user's text."""
 
     text: str
     stars: str = ""
@@ -39,12 +41,16 @@ class Series:
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """The first column names the rows. `rules` are the rows that start a new part, and `footer` is plain text."""
+    """The first column names the rows. `rules` are the rows that start a new part.
+
+    The `footer` is plain text for the table's readers, and `remarks` are for its author.
+    """
 
     title: str
     columns: Sequence[Series]
     rules: Collection[int] = ()
     footer: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def visible(text: str) -> str:
@@ -55,6 +61,15 @@ def visible(text: str) -> str:
 def stars(p_value: float | None, levels: Collection[float]) -> int:
     """How many of the levels the p-value is under."""
     return 0 if p_value is None else sum(p_value < level for level in levels)
+
+
+def star_legend(levels: Collection[float]) -> str:
+    return ", ".join(f"{'*' * count} p < {level:g}" for count, level in enumerate(sorted(levels, reverse=True), 1))
+
+
+def text_of(cell: Cell) -> str:
+    written = shown_cell(cell)
+    return written.text if isinstance(written, Figure) else written
 
 
 def shown(series: Series) -> list[str | Figure]:
@@ -74,11 +89,14 @@ def shown_cell(cell: Cell, key: str = "", style: str = ".6g") -> str | Figure:
         return visible(cell) if isinstance(cell, str) else cell
     if not math.isfinite(cell):
         return Figure(MISSING if math.isnan(cell) else "Inf" if cell > 0 else "-Inf")
-    return Figure(p_text(cell) if key.endswith("p_value") else format(cell + 0.0, style))
+    return Figure(_p_text(cell, key) if key.endswith("p_value") else format(cell + 0.0, style))
 
 
-def p_text(p_value: float) -> str:
-    return "0" if p_value == 0 else f"{p_value:.4f}" if p_value >= 0.001 else f"{p_value:.2e}"
+def _p_text(p_value: float, key: str) -> str:
+    if p_value == 0:
+        # A bootstrap's is a share of its draws. Any other is too small for its routine to tell from zero.
+        return "0.0000" if key.endswith("bootstrap.p_value") else "<1e-16"
+    return f"{p_value:.4f}" if p_value >= 0.001 else f"{p_value:.2e}"
 
 
 def _shared_style(numbers: Sequence[float], key: str) -> str:

@@ -4,8 +4,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from estimators.core.display.grid import Figure, Grid, Series, shown, shown_cell, visible
-from estimators.core.display.labels import label_of
+from estimators.core.display.grid import Figure, Grid, Series, shown, visible
 from estimators.core.display.sections import Fields, Section, report_of
 
 _WIDTH = 100
@@ -24,20 +23,21 @@ def grid_text(grid: Grid) -> str:
     header, *rows = _lines(grid)
     rule = "-" * max(map(_width, [header, *rows]))
     body = [f"{rule}\n{row}" if index in grid.rules else row for index, row in enumerate(rows)]
-    footer = [_wrapped(line) for line in grid.footer]
+    footer = [_wrapped(line) for line in (*grid.footer, *grid.remarks)]
     return "\n".join(filter(None, [visible(grid.title), rule, header, rule, *body, rule, *footer])) + "\n"
 
 
 def _section(section: Section) -> str:
     grid = section.grid
-    pairs = zip(*(column.cells for column in grid.columns), strict=True)
+    if section.kind == "prose":
+        return "\n".join(map(_wrapped, section.sentences))
     if section.kind == "notes":
+        pairs = zip(*(column.cells for column in grid.columns), strict=True)
         lines = [_wrapped(f"[{code}] {message}") for code, message in pairs]
     elif section.kind == "facts":
-        facts = [f"{visible(label_of(str(key)))}: {_plain(shown_cell(value, str(key)))}" for key, value in pairs]
-        lines = list(_packed(facts))
+        lines = list(_packed(list(map(visible, section.sentences))))
     else:
-        lines = [*_lines(grid), *(["---", *grid.footer] if grid.footer else [])]
+        lines = [*_lines(grid), *grid.footer]
     return "\n".join([f"{visible(grid.title)}:", *lines] if grid.title else lines)
 
 
@@ -67,10 +67,6 @@ def _packed(facts: Sequence[str]) -> Iterator[str]:
             line = ""
         line += f"   {fact}" if line else fact
     yield line
-
-
-def _plain(cell: str | Figure) -> str:
-    return cell.text if isinstance(cell, Figure) else cell
 
 
 def _wrapped(text: str) -> str:

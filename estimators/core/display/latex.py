@@ -1,0 +1,119 @@
+"""Tables in LaTeX. They need no package but booktabs, where that is asked for. Every text is escaped."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from estimators.core.display.grid import Figure, Grid, shown, visible
+from estimators.core.display.page import GAP, Fitting, fitted, width_of
+from estimators.core.display.sections import Fields, Section, report_of
+
+_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # After \\ they would read as its options.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "\N{MULTIPLICATION SIGN}": r"$\times$",
+    }
+)
+_PLAIN_RULES = (r"\hline\hline", r"\hline", r"\hline\hline")
+_BOOKTABS_RULES = (r"\toprule", r"\midrule", r"\bottomrule")
+_SMALLER = (r"\small", r"\footnotesize", r"\scriptsize", r"\fontsize{6}{7}\selectfont", r"\tiny")
+# A tabular cannot break across pages, so a long one is cut.
+_ROWS_A_PAGE = 35
+# A word that is too wide may break after punctuation, and failing that every few letters.
+_PIECES = re.compile(r"[^\W_]{1,6}[\W_]?|.")
+
+
+def grid_latex(grid: Grid, label: str | None = None, booktabs: bool = False) -> str:
+    """A float. The `remarks` are for its author, so they are comments."""
+    lines = [*_comments(grid.remarks), r"\begin{table}[htbp]", r"\centering"]
+    # A label refers to the number that the caption takes.
+    if grid.title or label:
+        lines += [rf"\caption{{{_escaped(grid.title)}}}", *([rf"\label{{{label}}}"] if label else []), r"\smallskip"]
+    lines += _tabular(grid, "l" + "c" * (len(grid.columns) - 1), _BOOKTABS_RULES if booktabs else _PLAIN_RULES)
+    return "\n".join([*lines, *_footer(grid), r"\end{table}"]) + "\n"
+
+
+def result_latex(document: Fields, request: Fields | None = None) -> str:
+    """Its tables in order. They do not float, since a result may have more than LaTeX can hold back."""
+    report = report_of(document, request)
+    title = rf"\begin{{center}}\textbf{{{_escaped(report.title)}}}\end{{center}}" if report.title else ""
+    return "\n\n".join(filter(None, [title, *("\n".join(_section(part)) for part in report.sections)])) + "\n"
+
+
+def _section(section: Section) -> Iterator[str]:
+    grid = section.grid
+    if section.kind == "notes":
+        yield from _comments(section.sentences)
+    elif section.kind == "prose":
+        yield from (rf"\noindent {_escaped(sentence)}\par\smallskip" for sentence in section.sentences)
+    else:
+        alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
+        yield r"\begin{center}"
+        if grid.title:
+            yield rf"{_escaped(grid.title)}\par\nopagebreak\smallskip"
+        for start in range(0, len(grid.columns[0].cells), _ROWS_A_PAGE):
+            columns = [replace(column, cells=column.cells[start : start + _ROWS_A_PAGE]) for column in grid.columns]
+            yield from _tabular(replace(grid, columns=columns), alignment, _PLAIN_RULES)
+        yield from (*_footer(grid), r"\end{center}")
+
+
+def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
+    columns = [[visible(column.label), *shown(column)] for column in grid.columns]
+    fitting = fitted(columns)
+    written = [
+        [_cell(cell, side, place, fitting) for cell in cells]
+        for place, (cells, side) in enumerate(zip(columns, alignment, strict=True))
+    ]
+    header, *rows = (" & ".join(row) + r" \\" for row in zip(*written, strict=True))
+    top, middle, bottom = rules
+    if fitting is not None:
+        # Only TeX knows the page, so it chooses the size. An em shrinks with each step.
+        yield r"\begingroup"
+        yield from (rf"\ifdim\linewidth<{fitting.total:.1f}em {size}\fi" for size in _SMALLER)
+        yield rf"\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
+    yield from (rf"\begin{{tabular}}{{{alignment}}}", top, header, middle)
+    for index, row in enumerate(rows):
+        yield from [middle, row] if index in grid.rules else [row]
+    yield from (bottom, r"\end{tabular}", r"\par\smallskip" if fitting is None else r"\par\endgroup\smallskip")
+
+
+def _cell(cell: str | Figure, side: str, place: int, fitting: Fitting | None) -> str:
+    if fitting is None or width_of(cell) <= fitting.widths[place]:
+        return _figure(cell) if isinstance(cell, Figure) else _escaped(cell)
+    room = fitting.widths[place]
+    text = _figure(cell) if isinstance(cell, Figure) else " ".join(_word(word, room) for word in cell.split(" "))
+    ragged = {"l": r"\raggedright", "c": r"\centering", "r": r"\raggedleft"}[side]
+    return rf"\parbox[t]{{{room / fitting.total:.3f}\linewidth}}{{{ragged}\strut {text}\strut}}"
+
+
+def _word(word: str, room: float) -> str:
+    return r"\allowbreak{}".join(map(_escaped, _PIECES.findall(word))) if width_of(word) > room else _escaped(word)
+
+
+def _footer(grid: Grid) -> list[str]:
+    return [rf"{{\footnotesize {_escaped(line)}\par}}" for line in grid.footer]
+
+
+def _comments(lines: Sequence[str]) -> list[str]:
+    return [f"% {visible(line)}" for line in lines]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", visible(text).translate(_ESCAPES))
+
+
+def _figure(figure: Figure) -> str:
+    if not any(map(str.isdigit, figure.text)):
+        return _escaped(figure.text)
+    number = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", figure.text).replace("<", "{<}")
+    # An interval may break between its ends.
+    return " ".join(f"${end}$" for end in number.split(" ")) + (figure.stars and f"$^{{{figure.stars}}}$")
