@@ -29,7 +29,7 @@ def call_of(plan: Plan) -> Call:
     if plan.path == BatchCall.path:
         return BatchCall(plan.request, most_fits=2**62)
     if plan.path == TableCall.path:
-        return TableCall(plan.request, plan.provenance and plan.provenance.stored)
+        return TableCall(plan.request, plan.provenance.stored if plan.provenance else None)
     return AnalysisCall(find_analysis(plan.path, "analysis"), plan.request)
 
 

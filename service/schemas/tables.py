@@ -6,8 +6,7 @@ from pydantic import ConfigDict, Field
 
 from estimators.core.display.grid import STAR_LEVELS
 from service.schemas.base import OneOrMore, Schema, example
-from service.schemas.reading import ReadOptions
-from service.schemas.shared import DataField
+from service.schemas.reading import DataField, ReadOptions
 
 Format: TypeAlias = Literal["json", "text", "markdown", "latex", "html", "csv"]
 Label: TypeAlias = Annotated[str, Field(max_length=200)]

@@ -46,7 +46,8 @@ class Contents:
     def statements(self) -> list[Line]:
         """What is too long for a cell: the rows that each model is of, and the terms that are not shown."""
         lines = [
-            Line("Sample", [_sample(model.settings) for model in self._models]),
+            Line("Sample", [model.settings.get("where") for model in self._models]),
+            Line("Case", [_case(model.settings.get("key", {})) for model in self._models]),
             Line("Not shown", [_some(list(map(self._labels.of, self._hidden(model)))) for model in self._models]),
         ]
         return [line for line in lines if any(line.cells)]
@@ -100,10 +101,9 @@ def _or_else(default: Cell, label: str, cells: Sequence[Cell]) -> Line:
     return Line(label, [cell or default for cell in cells] if any(cells) else cells)
 
 
-def _sample(settings: Mapping[str, Any]) -> str | None:
-    """A model that a batch stored has the `key` of its fit."""
-    key = [f"{name} = {_text(value)}" for name, value in settings.get("key", {}).items()]
-    return ", ".join(filter(None, [settings.get("where"), *key])) or None
+def _case(key: Mapping[str, Any]) -> str | None:
+    """The group, window or variant of a model that a batch stored."""
+    return ", ".join(f"{name} = {_text(value)}" for name, value in key.items()) or None
 
 
 def _text(value: Any) -> str | None:

@@ -212,9 +212,10 @@ def test_names_stay_text(client, frame, name):
     assert drawn_text(client, "panel/fixed-effects", fields | PANEL).count(name) >= 2
 
 
-def test_png(client):
-    response = client.post("/v1/time-series/arma-process", json={"ar": [0.5]}, headers={"Accept": "image/png"})
-    assert (response.headers["content-type"], response.content[:4]) == ("image/png", b"\x89PNG")
+@pytest.mark.parametrize(("kind", "start"), [("image/png", b"\x89PNG"), ("application/pdf", b"%PDF")])
+def test_png_and_pdf(client, kind, start):
+    response = client.post("/v1/time-series/arma-process", json={"ar": [0.5]}, headers={"Accept": kind})
+    assert (response.headers["content-type"], response.content[:4]) == (kind, start)
 
 
 def test_an_analysis_without_plots_refuses_an_image(client):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from estimators.core.display.grid import Figure, Grid, shown, visible
 from estimators.core.display.page import GAP, Fitting, fitted, width_of
@@ -70,11 +71,13 @@ def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
     columns = [[visible(column.label), *shown(column)] for column in grid.columns]
     fitting = fitted(columns)
     written = [
-        [_cell(cell, side, place, fitting) for cell in cells]
+        [_cell(cell, side, place, fitting, place == 0 and after == "") for cell, after in pairwise([*cells, None])]
         for place, (cells, side) in enumerate(zip(columns, alignment, strict=True))
     ]
     header, *rows = (" & ".join(row) + r" \\" for row in zip(*written, strict=True))
     top, middle, bottom = rules
+    # Stars and exponents would touch a rule above them.
+    yield r"\renewcommand{\arraystretch}{1.15}"
     if fitting is not None:
         # Only TeX knows the page, so it chooses the size. An em shrinks with each step.
         yield r"\begingroup"
@@ -86,13 +89,15 @@ def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
     yield from (bottom, r"\end{tabular}", r"\par\smallskip" if fitting is None else r"\par\endgroup\smallskip")
 
 
-def _cell(cell: str | Figure, side: str, place: int, fitting: Fitting | None) -> str:
+def _cell(cell: str | Figure, side: str, place: int, fitting: Fitting | None, continued: bool) -> str:
+    """A name whose row is `continued` in the next wraps upwards, so that an estimate stays next to its error."""
     if fitting is None or width_of(cell) <= fitting.widths[place]:
         return _figure(cell) if isinstance(cell, Figure) else _escaped(cell)
     room = fitting.widths[place]
     text = _figure(cell) if isinstance(cell, Figure) else " ".join(_word(word, room) for word in cell.split(" "))
     ragged = {"l": r"\raggedright", "c": r"\centering", "r": r"\raggedleft"}[side]
-    return rf"\parbox[t]{{{room / fitting.total:.3f}\linewidth}}{{{ragged}\strut {text}\strut}}"
+    baseline = "b" if continued else "t"
+    return rf"\parbox[{baseline}]{{{room / fitting.total:.3f}\linewidth}}{{{ragged}\strut {text}\strut}}"
 
 
 def _word(word: str, room: float) -> str:
