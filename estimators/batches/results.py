@@ -68,7 +68,8 @@ class BatchResult:
     def digest(self) -> dict[str, Any]:
         """What the text formats show: the parts, and the fits that have more to say than their rows do."""
         rows = {path: records_of(self.part(path)) for path in self.parts}
-        fits = [fit for fit in records_of(self.part(FITS)) if fit["notes"] or fit["error.code"] or fit.get("model")]
+        listed = zip(records_of(self.part(FITS)), self.errors, strict=True)
+        fits = [fit for fit, error in listed if fit["notes"] or error or fit.get("model")]
         return self._own_fields() | rows | {FITS: fits, "notes": to_plain(self.notes, typed=True)}
 
     def __str__(self) -> str:

@@ -40,7 +40,6 @@ class Contents:
             *self._effects(),
             _or_else(False, "Other terms", [bool(self._hidden(model)) or None for model in models]),
         ]
-        lines = [Line(label(name), cells) for name, cells in lines]
         return [line for line in lines if any(cell is not None for cell in line.cells)]
 
     def statements(self) -> list[Line]:

@@ -90,7 +90,7 @@ def test_batches_and_stored_models_answer_in_latex_and_html(ask, post, kind, mar
     model = post("regression/ols", **fit, store=True)["model"]
     batch = ask(kind, "batches", **fit, analysis="regression/ols", split="firm")
     tested = ask(kind, f"models/{model}/hypotheses", hypotheses="value = 0.1")
-    assert mark in batch and "General Motors" in batch
+    assert mark in batch and "General Motors" in batch and "Fits" not in batch
     assert mark in tested and "value = 0.1" in tested
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from estimators.core.display.grid import Figure, Grid, shown, visible
 from estimators.core.display.page import GAP, Fitting, fitted, width_of
@@ -70,8 +69,9 @@ def _section(section: Section) -> Iterator[str]:
 def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
     columns = [[visible(column.label), *shown(column)] for column in grid.columns]
     fitting = fitted(columns)
+    continued = {row - 1 for row, name in enumerate(columns[0]) if name == ""}
     written = [
-        [_cell(cell, side, place, fitting, place == 0 and after == "") for cell, after in pairwise([*cells, None])]
+        [_cell(cell, side, place, fitting, place == 0 and row in continued) for row, cell in enumerate(cells)]
         for place, (cells, side) in enumerate(zip(columns, alignment, strict=True))
     ]
     header, *rows = (" & ".join(row) + r" \\" for row in zip(*written, strict=True))
