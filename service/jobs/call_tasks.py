@@ -33,7 +33,7 @@ def call_of(plan: Plan) -> Call:
     if plan.path == BatchCall.path:
         return BatchCall(plan.request, most_fits=2**62)
     if plan.path == TableCall.path:
-        return TableCall(plan.request)
+        return TableCall(plan.request, plan.provenance.stored if plan.provenance else None)
     if plan.path == DeriveCall.path:
         return DeriveCall(plan.request, plan.inputs)
     return AnalysisCall(find_analysis(plan.path, "analysis"), plan.request)
