@@ -9,7 +9,7 @@ run: $(VENV)/.run
 	$(BIN)/estimand serve $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # The tests that need PostgreSQL, Dask, Chromium or Node, or that take long.
 system: $(VENV)/.dev

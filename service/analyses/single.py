@@ -8,7 +8,7 @@ from fastapi import Response
 
 from estimators.core.display.flat import part_of
 from estimators.core.pairs.draws import is_pairs
-from estimators.core.report.rows import ROWS, asking_for_rows, rows_part
+from estimators.core.report.rows import ROWS, as_asked, asking_for_rows, rows_part
 from estimators.errors import InvalidRequest
 from service.analyses.analysis import Analysis
 from service.analyses.answers import JSON, MODEL_HEADER, flat_answer, media_types, negotiated, whole_answer
@@ -61,8 +61,12 @@ class AnalysisCall:
 
     def product(self, result: Any, tables: Tables, form: Form, reserved: Reserved) -> Product:
         store = getattr(self._fields, "store", None)
+        if store and form.part not in (None, ROWS):
+            # A part that is not there fails the call, which then must store nothing.
+            part_of(result, form.part)
         return Product(
-            result=result,
+            # A job's result is also read in other forms.
+            result=as_asked(result, self._arguments.get("include", ())) if form.part == ROWS else result,
             plots=draw_plots(self.analysis.plots, result) if self._wants_plots(form) else None,
             rows=rows_part(result, tables.get("data"), self._keep) if form.part == ROWS else None,
             model_id=reserved.model_id if store else None,

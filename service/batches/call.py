@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, cast
 
 from fastapi import Response
@@ -100,6 +101,10 @@ class BatchCall:
 
     def reply(self, product: Product, form: Form) -> Response | Drawing:
         result: BatchResult = product.result
+        if form.part is None:
+            # A job's result may hold one more part, which its request named in the query.
+            asked = len(set(self._fields.parts or [MAIN]))
+            result = replace(result, parts=dict(islice(result.parts.items(), asked)))
         if form.kind in IMAGE_TYPES:
             if not (plots := self._plots(result)):
                 raise InvalidRequest("These parts have no estimates of terms to draw. Accept JSON, or name others.")

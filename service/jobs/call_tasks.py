@@ -22,8 +22,8 @@ from service.jobs.plan import Plan
 from service.jobs.task import Block, Payloads, Task
 from service.tables.call import TableCall
 
-# Stores the models or the dataset of a product, and returns what is left of it.
-Keep: TypeAlias = Callable[[Product], Product]
+# Stores the models or the dataset of a product, and returns what is left of it, packed.
+Keep: TypeAlias = Callable[[Product], bytes]
 
 _FIT, _DRAWS = 0, 1
 
@@ -75,7 +75,7 @@ class _OneUnit:
         return {field: excerpt(table, None, request) for field, table in self.tables.items()}
 
     def combine(self, payloads: Payloads) -> bytes:
-        return pack_record(self.keep(unpack_record(next(payloads(_FIT)))))
+        return self.keep(unpack_record(next(payloads(_FIT))))
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _PairsTask:
         draws = np.concatenate([unpack_record(payload) for payload in payloads(_DRAWS)])
         result = with_pairs(product.result, draws, self.draws.seed, resampled, self.level)
         models = [model.describing(result) for model in product.models]
-        return pack_record(self.fit.keep(replace(product, result=result, models=models)))
+        return self.fit.keep(replace(product, result=result, models=models))
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _BatchTask:
 
     def combine(self, payloads: Payloads) -> bytes:
         result = self.batch.combine(map(unpack_record, payloads(_FIT)))
-        return pack_record(self.keep(self.call.product(result, self.reserved)))
+        return self.keep(self.call.product(result, self.reserved))
 
 
 def _packed(run: Callable[[], Any]) -> bytes:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from estimators.data.subtables import named_in
 from estimators.data.table import Table
 from service.analyses.calls import Tables
 from service.data.stored.dataset_file import DATASETS, write_dataset
@@ -30,11 +29,11 @@ class HeldTables:
         self._datasets = datasets
 
     def hold(self, job_id: str, owner: str, tables: Tables, request: Mapping[str, Any]) -> int:
-        """Returns their bytes. Beside each table go those named columns that were sent as text."""
+        """Returns their bytes. Beside each table go those columns that were sent as text."""
         for place, (field, table) in enumerate(tables.items()):
             if not self._linked(job_id, _file(place), owner, _value_at(request, field)):
                 self._write(job_id, _file(place), table, table.rereading)
-                sent = {name: own for name in named_in(table, request) if (own := table.as_sent(name)) is not None}
+                sent = {name: own for name in table.names if (own := table.as_sent(name)) is not None}
                 if sent:
                     self._write(job_id, _file(place, as_sent=True), Table.of(sent))
         return self._files.stored_bytes(job_id)

@@ -26,6 +26,7 @@ from service.jobs.database import Database
 from service.jobs.executor import Executor
 from service.jobs.leases import Leases
 from service.jobs.local import LocalExecutor
+from service.jobs.packed_records import pack_record
 from service.jobs.plan import Plan
 from service.jobs.records import UNFINISHED, JobKind
 from service.jobs.runner import Runner
@@ -99,7 +100,7 @@ class JobService:
             provenance=call.provenance(sources),
             inputs=saved_inputs(call),
         )
-        total = sum(call_task(call, plan, tables, lambda product: product).lanes.values())
+        total = sum(call_task(call, plan, tables, pack_record).lanes.values())
         return self._queue(submission, plan, tables, total, 0)
 
     def cancel(self, owner: str, job_id: str) -> JobRow:

@@ -14,6 +14,7 @@ from service.http.compute import budget_of
 from service.jobs.call_tasks import call_of, call_task
 from service.jobs.held import HeldTables
 from service.jobs.leases import Claim, Leases
+from service.jobs.packed_records import pack_record
 from service.jobs.plan import SIMULATIONS, read_plan
 from service.jobs.store import JobStore
 from service.jobs.studies import StudyTask
@@ -53,9 +54,6 @@ class Workshop:
             if self._leases.succeed(claim, result):
                 self.held.release(claim.job_id)
         else:
-            if len(result) > MOST_SAVED_BYTES:
-                raise too_large()
-            self._store.require_room(claim.owner, len(result))
             self._leases.answer(claim, result)
         self._ended(claim.job_id)
 
@@ -64,11 +62,16 @@ class Workshop:
             self.held.release(claim.job_id)
         self._ended(claim.job_id)
 
-    def _keep(self, provenance: Provenance, owner: str, product: Product) -> Product:
+    def _keep(self, provenance: Provenance, owner: str, product: Product) -> bytes:
         if product.dataset is not None:
-            return Product(result=store_dataset(product.dataset, provenance, self._storage, owner))
+            return pack_record(Product(result=store_dataset(product.dataset, provenance, self._storage, owner)))
+        # Checked first, so that a job that fails for its size leaves no models.
+        result = pack_record(replace(product, models=()))
+        if len(result) > MOST_SAVED_BYTES:
+            raise too_large()
+        self._store.require_room(owner, len(result))
         store_models(product.models, provenance, self._storage, owner)
-        return replace(product, models=())
+        return result
 
 
 def too_large() -> LimitExceeded:

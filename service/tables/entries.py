@@ -50,6 +50,10 @@ class Entries:
             with in_model(index, model):
                 self.all.append(_stored_entry(index, model) if model.model is not None else self._entry(index, model))
         self._check_shared([entry.analysis for entry in self.all if entry.analysis])
+        for entry in self.all:
+            if entry.analysis:
+                with in_model(entry.index, entry.model):
+                    self.arguments(entry.analysis, entry)
 
     def tables(self, sources: Sources) -> dict[str, Table]:
         """The data, and each model's rows to predict at."""

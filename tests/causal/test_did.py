@@ -49,7 +49,8 @@ def test_the_jackknife_the_bootstrap_and_predictions_reach_it():
         ols(frame, "y ~ d * after", cluster="firm", **options),
     )
     assert_allclose(table_of(result), table_of(plain))
-    assert_allclose(astuple(result.coefficients["did"].bootstrap), astuple(plain.coefficients["d:after"].bootstrap))
+    rows = result.coefficients["did"], plain.coefficients["d:after"]
+    assert_allclose(*np.array([astuple(row.bootstrap) for row in rows], float))
     assert_allclose(result.predictions.to_frame(), plain.predictions.to_frame())
 
 

@@ -169,7 +169,8 @@ def test_twfe_has_the_tests_jackknife_and_bootstrap_of_its_regression():
     plain = ols(data, "sales ~ C(e, ref=-1) | store + year", cluster="store", hypotheses=leads, **options)
     assert_allclose(table_of(result), table_of(plain))
     assert_allclose(result.tests["pre_trends"].statistic, plain.hypotheses[0].wald.statistic)
-    assert_allclose(*([astuple(row.bootstrap) for row in fit.coefficients] for fit in (result, plain)), rtol=1e-6)
+    bootstraps = [[astuple(row.bootstrap) for row in fit.coefficients] for fit in (result, plain)]
+    assert_allclose(*np.array(bootstraps, float), rtol=1e-6)
 
 
 def test_with_two_periods_the_overall_effect_has_the_bootstrap_of_its_one_cell():

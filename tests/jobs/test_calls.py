@@ -110,6 +110,8 @@ def test_what_needs_no_fit_is_refused_at_once(client):
         (FIT, "video/mp4", 406),
     ):
         assert client.post("/v1/regression/ols", json=request, headers=ASYNC | {"Accept": accept}).status_code == status
+    table = {"data": FIT["data"], "models": [{"formula": "y ~ x", "level": 95}]}
+    assert client.post("/v1/tables", json=table, headers=ASYNC).status_code == 422
 
 
 def test_work_that_ends_in_time_gets_its_answer_and_leaves_no_job(client):
@@ -163,6 +165,32 @@ def test_a_job_stores_its_models(client, path, request_):
     answer = client.get(deferred(client, path, request_ | {"store": True}) + "/result", headers=WAIT).json()
     stored = client.get(f"/v1/models/{answer.get('fits', [answer])[0]['model']}").json()["result"]
     assert stored["coefficients"][0].items() <= answer["coefficients"][0].items()
+
+
+@pytest.mark.parametrize(
+    ("path", "request_", "part"),
+    [
+        ("regression/ols", FIT, "rows"),
+        ("regression/ols", FIT | {"include": ["fitted"]}, "rows"),
+        ("systems/fit", {"data": FIT["data"], "method": "sur", "equations": {"a": "y ~ g", "b": "x ~ g"}}, "rows"),
+        ("batches", BATCH, "rows"),
+    ],
+)
+def test_the_part_that_a_job_was_asked_for_stays_out_of_its_other_answers(client, path, request_, part):
+    location = client.post(f"/v1/{path}?part={part}", json=request_, headers=ASYNC).headers["Location"]
+    assert client.get(f"{location}/result", headers=WAIT).json() == client.post(f"/v1/{path}", json=request_).json()
+
+
+def test_a_job_that_fails_stores_no_model(client, monkeypatch):
+    def stored():
+        return [model["id"] for model in client.get("/v1/models?limit=1").json()["items"]]
+
+    before, request = stored(), FIT | {"store": True}
+    location = client.post("/v1/regression/ols?part=bogus", json=request, headers=ASYNC).headers["Location"]
+    assert client.get(f"{location}/result", headers=WAIT).status_code == 422
+    monkeypatch.setattr("service.jobs.workshop.MOST_SAVED_BYTES", 10)
+    assert client.get(deferred(client, "regression/ols", request) + "/result", headers=WAIT).status_code == 413
+    assert stored() == before
 
 
 def test_a_job_holds_its_data_until_it_is_deleted(tmp_path):

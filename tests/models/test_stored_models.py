@@ -110,7 +110,8 @@ def test_margins_on_a_few_rows_keep_the_levels_and_kinds_of_the_fit(post, frame)
     model = post("discrete/logit", store=True, **fields)["model"]
     at = {"count": 1, "g": "b", "d": 0}
     margins = post(f"models/{model}/margins", data=[at])["margins"]
-    same(margins, post("discrete/logit", margins="mean", at=at, **fields)["margins"])
+    held = post("discrete/logit", margins="mean", at=at, **fields)["margins"]
+    same([row | {"at": at} for row in margins], held)
     assert post(f"models/{model}/margins", 422, data=[at | {"g": "zz"}])["errors"][0]["column"] == "g"
 
 

@@ -89,7 +89,13 @@ def test_a_table_with_no_usable_column_is_not_stored(client):
 
 
 def test_every_wrong_field_is_named_in_our_words(post):
-    wrong = {"level": 2, "cluster": ["a", 1], "at": {"age": [1]}, "read": {"missing": {"x": [None]}}, "formla": "y ~ x"}
+    wrong = {
+        "level": 2,
+        "cluster": ["a", 1],
+        "at": {"age": {"a": 1}},
+        "read": {"missing": {"x": [None]}},
+        "formla": "y ~ x",
+    }
     problem = post("regression/ols", 422, data="example:engel", **wrong)
     details = {place["field"]: place["detail"] for place in problem["errors"]}
     assert details.keys() == {"formla", "level", "cluster.1", "at.age", "read.missing.x.0"}

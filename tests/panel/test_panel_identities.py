@@ -104,7 +104,7 @@ def test_the_jackknife_and_the_bootstrap_reach_every_model(model):
     result = model(frame, "y ~ x + z", **IDS, **options)
     plain = ols(rows, formula, cluster="firm", **options, **(IDS if model is panel.first_difference else {}))
     assert_allclose(table_of(result), table_of(plain))
-    assert_allclose(*(astuple(fit.coefficients[-1].bootstrap) for fit in (result, plain)))
+    assert_allclose(*np.array([astuple(fit.coefficients[-1].bootstrap) for fit in (result, plain)], float))
 
 
 def test_two_way_effects_have_the_jackknife_of_plain_refitting():

@@ -12,6 +12,7 @@ from estimators.errors import LimitExceeded
 from estimators.simulation import rehearse, replicate, summarise
 from estimators.simulation.draws import Quantity, concatenate
 from estimators.simulation.measures import distribution, ratio_of_squares, root_mean_square
+from service.jobs import studies
 from service.jobs.plan import Plan
 
 OLS = {"name": "ols", "analysis": "regression/ols", "formula": "y ~ x", "truth": {"x": 0.2}}
@@ -20,7 +21,7 @@ LINES = ["x = normal()", "y = 1 + 0.2 * x + normal()"]
 
 def study_of(process=LINES, estimators=(OLS,), sizes=(30,), replications=200, **fields):
     request = {"process": process, "estimators": list(estimators), "sample_sizes": list(sizes), "seed": 5}
-    return study_of(Plan(request | {"replications": replications} | fields), None)
+    return studies.study_of(Plan(request | {"replications": replications} | fields), None)
 
 
 def run(*arguments, **fields):

@@ -167,7 +167,8 @@ def _part(record: Fields, key: str, place: _Place, inference: Mapping[str, str])
             yield from _record(value, place)
     elif is_records(value) and is_a(value[0], Test):
         keys = marked(value[0], Role.KEY)
-        yield _tests({name_of(test): {key: test[key] for key in test if key not in keys} for test in value}, place)
+        tests = [("", name_of(test), {name: test[name] for name in test if name not in keys}) for test in value]
+        yield from _tests(tests, place)
     elif is_records(value):
         yield from _records(value, place, {})
     else:
@@ -246,8 +247,10 @@ def _tests(tests: Sequence[tuple[str, str, Fields]], place: _Place) -> Iterator[
     names = [name_of_test(owner, name, test) for owner, name, test in tests]
     for row in rows:
         row["distribution"] = distribution_label(str(row["distribution"]), str(row["df"]))
-    yield table(place, names, [key for key in _TEST_FIELDS if key != "df"], rows)
-    if more:
+    # One more figure that every test has needs no table of its own.
+    beside = more if len(more) == 1 and all(more[0] in row for row in rows) else []
+    yield table(place, names, ["statistic", "distribution", "p_value", *beside, "null"], rows)
+    if more and not beside:
         places = [index for index, row in enumerate(rows) if not row.keys().isdisjoint(more)]
         yield table(place.at("details", "Details"), [names[at] for at in places], more, [rows[at] for at in places])
 
