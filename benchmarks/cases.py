@@ -412,7 +412,7 @@ SERIES_CASES = (
     Case(
         "error-correction",
         "time-series/error-correction",
-        {"formula": "y ~ x", "time": "t"},
+        {"formula": "y ~ x", "time": "t", "lags": 0},
         "y x t",
         _error_correction,
         _statistics,

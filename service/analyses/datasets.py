@@ -10,7 +10,7 @@ from estimators.data.column import Column
 from estimators.data.table import Table, folded
 from estimators.derive import StepReport
 from service.analyses.storing import Provenance
-from service.data.stored.description import Dataset, describe_columns, preview
+from service.data.stored.description import Dataset, Recipe, describe_columns, preview
 from service.data.stored.storage import Lifetime, Storage
 from service.errors import NotFound
 
@@ -38,7 +38,8 @@ def store_dataset(pending: PendingDataset, provenance: Provenance, storage: Stor
         preview=preview(table),
         steps=pending.steps,
         meaning=_inherited(pending.origins, provenance.meaning) or None,
-        **provenance.request,
+        request=Recipe(**provenance.request["request"]),
+        sha256=provenance.request["sha256"],
         **lifetime.stamps,
     )
     description: dict[str, Any] = to_plain(dataset)

@@ -30,12 +30,14 @@ PART = {
     "description": "Answer with this one list of the result, as JSON records, CSV, Parquet or Arrow: `coefficients`, "
     "`margins`, `predictions`, `tests`, `fit`, or `rows` for the output of each input row.",
 }
+# The 202 is told here and not among the responses, or a typed client would have to rule it out in every plain call.
 ASYNC_HEADERS = [
     {
         "name": "Prefer",
         "in": "header",
         "schema": {"type": "string"},
-        "description": "`respond-async` makes it a job. With `wait=20` too, work that ends in time gets its answer.",
+        "description": "`respond-async` makes it a job: the answer is 202, with the job and its `Location`, and the "
+        "result will be at /v1/jobs/{id}/result. With `wait=20` too, work that ends in time gets its answer.",
     },
     {
         "name": "Idempotency-Key",
@@ -44,12 +46,6 @@ ASYNC_HEADERS = [
         "description": "With `respond-async`: a retry with the same key and request gets the same job.",
     },
 ]
-ACCEPTED = {
-    "202": {
-        "description": "A job was made. Its answer will be at /v1/jobs/{id}/result.",
-        "content": {JSON: {"schema": {"$ref": REFERENCE.format(model="AnyJob")}}},
-    }
-}
 _MODEL_ID = {"type": "string", "description": "The id of the stored model, when `store` is set."}
 _PLOT = {
     "description": "A complete Vega-Lite specification with its data, returned when `include` has `plots`.",
@@ -176,7 +172,7 @@ def analysis_operation(analysis: Analysis) -> dict[str, Any]:
         "description": description,
         "parameters": [PART, *ASYNC_HEADERS],
         "requestBody": {"required": True, "content": content},
-        "responses": {"200": {"description": "The result", "content": answers}} | ACCEPTED,
+        "responses": {"200": {"description": "The result", "content": answers}},
     }
 
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from service.analyses.answers import JSON
 from service.analyses.endpoints import answer_call
-from service.analyses.openapi import ACCEPTED, ASYNC_HEADERS, PART, FormOf, SchemaOf, body_schema
+from service.analyses.openapi import ASYNC_HEADERS, PART, FormOf, SchemaOf, body_schema
 from service.batches.call import BATCH_TYPES, BatchCall
 from service.batches.records import BatchAnswer
 from service.data.sources import sources_of
@@ -22,7 +22,7 @@ _BODIES = {
 _OPERATION = {
     "parameters": [PART, *ASYNC_HEADERS],
     "requestBody": {"required": True, "content": _BODIES},
-    "responses": {"200": {"description": "The fits", "content": _ANSWERS}} | ACCEPTED,
+    "responses": {"200": {"description": "The fits", "content": _ANSWERS}},
 }
 
 router = APIRouter(tags=["batches"])

@@ -13,7 +13,7 @@ from estimators.errors import InvalidData, InvalidRequest, blame
 from service.access import owner_of
 from service.analyses.answers import FLAT_TYPES, JSON, json_response
 from service.analyses.endpoints import answer_call
-from service.analyses.openapi import ACCEPTED, ASYNC_HEADERS, FILE, FormOf, SchemaOf, body_schema, returns
+from service.analyses.openapi import ASYNC_HEADERS, FILE, FormOf, SchemaOf, body_schema, returns
 from service.data.readers.files import Upload
 from service.data.readers.raw import NO_OPTIONS
 from service.data.sources import Sources, check_options, sources_of
@@ -98,7 +98,7 @@ _DERIVE = {
             FORM: {"schema": FormOf(DeriveRequest)},
         },
     },
-    "responses": returns(Dataset, 201)["responses"] | ACCEPTED,
+    "responses": returns(Dataset, 201)["responses"],
 }
 _ROW_FORMS = {kind: {"schema": SchemaOf(RowPage) if kind == JSON else body_schema(kind)} for kind in FLAT_TYPES}
 _ROWS = {"responses": {"200": {"description": "The rows", "content": _ROW_FORMS}}}

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from service.analyses.answers import JSON
 from service.analyses.endpoints import answer_call
-from service.analyses.openapi import ACCEPTED, ASYNC_HEADERS, FormOf, SchemaOf
+from service.analyses.openapi import ASYNC_HEADERS, FormOf, SchemaOf
 from service.http.bodies import FORM
 from service.schemas.tables import TablesRequest
 from service.tables.call import TABLE_TYPES, TableCall
@@ -17,7 +17,7 @@ _BODIES = {JSON: {"schema": SchemaOf(TablesRequest)}, FORM: {"schema": FormOf(Ta
 _OPERATION = {
     "requestBody": {"required": True, "content": _BODIES},
     "parameters": ASYNC_HEADERS,
-    "responses": {"200": {"description": "The table", "content": _ANSWERS}} | ACCEPTED,
+    "responses": {"200": {"description": "The table", "content": _ANSWERS}},
 }
 
 router = APIRouter(tags=["tables"])

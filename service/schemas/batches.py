@@ -30,7 +30,7 @@ class BatchRequest(Schema):
         data="example:grunfeld",
         analysis="regression/ols",
         formula="invest ~ value + capital",
-        split="firm",
+        split=["firm"],
         terms=["value"],
         adjust="holm",
     )

@@ -22,6 +22,7 @@ FRAME = panel(1, 40, 8)
 FIT = {"data": FRAME.to_dict("list"), "formula": "y ~ x"}
 PAIRS = {"bootstrap": {"type": "pairs", "draws": 200, "seed": 1}}
 BATCH = FIT | {"analysis": "regression/ols", "split": "firm", "adjust": "holm", "parts": ["coefficients", "fit"]}
+SYSTEM = {"data": FIT["data"], "method": "sur", "equations": [{"formula": "y ~ g"}, {"formula": "x ~ g"}]}
 SLOW = FIT | {"cluster": "firm", "formula": "y ~ x | g", "bootstrap": {"type": "pairs", "draws": 1_000_000}}
 
 
@@ -172,7 +173,7 @@ def test_a_job_stores_its_models(client, path, request_):
     [
         ("regression/ols", FIT, "rows"),
         ("regression/ols", FIT | {"include": ["fitted"]}, "rows"),
-        ("systems/fit", {"data": FIT["data"], "method": "sur", "equations": {"a": "y ~ g", "b": "x ~ g"}}, "rows"),
+        ("systems/fit", SYSTEM, "rows"),
         ("batches", BATCH, "rows"),
     ],
 )

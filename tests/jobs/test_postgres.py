@@ -6,7 +6,6 @@ import time
 from contextlib import closing, contextmanager
 
 import psutil
-import psycopg
 import pytest
 from fastapi.testclient import TestClient
 
@@ -18,6 +17,7 @@ from service.settings import Settings
 from tests.jobs.studies import PATH, SMALL, result_of, until
 
 pytestmark = pytest.mark.system
+psycopg = pytest.importorskip("psycopg")
 
 
 @contextmanager

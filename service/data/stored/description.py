@@ -16,6 +16,15 @@ _PREVIEW_ROWS = 5
 _PREVIEW_CHARACTERS = 200
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recipe:
+    """The request that derived a dataset, less its inline tables."""
+
+    data: str | None = None
+    steps: Sequence[Mapping[str, Any]]
+    read: Mapping[str, Any] | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class DatasetColumn:
     """`missing` counts cells. `problem` is the error that a model would meet, if it used the column as a number or
@@ -49,7 +58,7 @@ class Dataset(TableOutline):
     filename: str | None = None
     sha256: str | None = None
     read: Reading | None = None
-    request: Mapping[str, Any] | None = None
+    request: Recipe | None = None
     steps: Sequence[StepReport] | None = None
     meaning: Mapping[str, Any] | None = None
     created_at: str
