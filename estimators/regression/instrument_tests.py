@@ -8,10 +8,11 @@ import numpy as np
 from estimators.core.algebra.least_squares import Solution
 from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.p_values import chi_squared_test, f_test
+from estimators.core.linear.gmm import complement
 from estimators.core.records import Key, Number, Test
 from estimators.errors import listing
 from estimators.notes import Note
-from estimators.regression.stages import Span, Stages, complement
+from estimators.regression.stages import Span, Stages
 
 # Staiger and Stock's (1997) rule of thumb.
 WEAK_F = 10

@@ -130,11 +130,7 @@ def _liml(stages: Stages) -> tuple[LinearFit, Floats]:
 
 
 def _gmm(stages: Stages) -> LinearFit:
-    """Hansen's (1982) two steps, weighted by the chosen covariance; the sandwich uses the second step's residuals.
-
-    Efficient weighting takes from the 2SLS moments what the surplus ones predict of them, so only the covariance of
-    the surplus is inverted.
-    """
+    """Hansen's (1982) two steps, weighted by the chosen covariance; the sandwich uses the second step's residuals."""
     solution = stages.fit.solution
     if stages.kind == "classical" or not stages.surplus or solution.perfect.all():
         return stages.fit
@@ -144,10 +140,8 @@ def _gmm(stages: Stages) -> LinearFit:
             "as it is with too few clusters. Use fewer instruments, or method '2sls'.",
             field="method",
         )
-    moments, surplus, rank = stages.moments, stages.moments.surplus, len(solution.kept)
-    prediction = moments.estimates.root[..., :rank, :] @ np.linalg.pinv(surplus.root)
-    whitener = solution.whitener - moments.span.whitener[..., rank:] @ prediction.mT
-    return _moved(stages, -np.matvec(prediction, surplus.values), solution.basis, whitener)
+    moments = stages.moments
+    return _moved(stages, moments.step, solution.basis, moments.span.whitener @ moments.influence.mT)
 
 
 def _moved(stages: Stages, step: Floats, basis: Floats, whitener: Floats) -> LinearFit:

@@ -7,9 +7,10 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.algebra.rank import Reduction
 from estimators.core.inference.covariance import Inference, infer
-from estimators.core.inference.estimates import Estimates, row_norms
+from estimators.core.inference.estimates import row_norms
 from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import LinearFit, instrument_columns
+from estimators.core.linear.gmm import Moments, complement
 from estimators.core.spec import Vcov
 from estimators.errors import TooFewObservations
 from estimators.lazy import lazy
@@ -73,21 +74,15 @@ class Span:
         return np.vecdot(np.abs(target), self.fit.factored.resolution)
 
 
-@dataclass(frozen=True, slots=True)
-class Moments:
+@dataclass(frozen=True)
+class InstrumentMoments(Moments):
     """The products of the instruments with the 2SLS residual. Their covariance includes the small-sample `factor`.
 
     The instruments are turned so that the first span the projected regressors, and the tested ones the surplus.
     """
 
     span: Span
-    estimates: Estimates
     factor: float
-
-    @property
-    def surplus(self) -> Estimates:
-        count = len(self.estimates.names)
-        return self.estimates.select(range(count - self.span.tested, count))
 
 
 @dataclass(frozen=True)
@@ -150,7 +145,7 @@ class Stages:
         return [self.excluded(self.unit(column)) for column in self.endogenous]
 
     @lazy
-    def moments(self) -> Moments:
+    def moments(self) -> InstrumentMoments:
         solution, instruments = self.fit.solution, self.instruments
         projected = solution.whitener.mT @ self.fit.factored.triangle[..., instruments.columns, :]
         surplus = complement(instruments.axes @ projected.mT)
@@ -160,9 +155,4 @@ class Stages:
         kind: Vcov = "HC0" if self.kind in ("HC2", "HC3") else self.kind
         sigma = np.where(solution.perfect, np.nan, self.fit.sigma)
         inference = span.sums(span.split(error)[0], error, sigma, kind, self.lags)
-        return Moments(span, inference.estimates, inference.factor)
-
-
-def complement(directions: Floats) -> Floats:
-    """(..., l, l - r): an orthonormal basis of what the independent `directions` (..., l, r) leave out."""
-    return np.linalg.qr(directions, mode="complete").Q[..., directions.shape[-1] :]
+        return InstrumentMoments(inference.estimates, len(solution.kept), span, inference.factor)
