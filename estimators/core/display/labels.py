@@ -54,6 +54,9 @@ _LABELS = {
     "lm": "Lagrange multiplier",
     "robust_f": "Robust F",
     "conditional_f": "Conditional F",
+    "ar1": "AR(1)",
+    "ar2": "AR(2)",
+    "mean_r_squared": "Mean R-squared",
     "hansen_j": "Hansen's J",
     "pre_trends": "Pre-trends",
     "adf": "ADF",
@@ -102,6 +105,8 @@ def label_in(record: Mapping[str, Any], key: str) -> str:
 
 def name_of_test(owner: str, key: str, test: Mapping[str, Any]) -> str:
     """The test called `f` is chi-squared where inference is normal. An owner that is the null is not said twice."""
+    if not key:
+        return owner
     name = "Wald" if key == "f" and test["distribution"] != "F" else label_of(key)
     return name if owner in ("", test["null"]) else f"{owner}: {name}"
 

@@ -167,7 +167,7 @@ def _part(record: Fields, key: str, place: _Place, inference: Mapping[str, str])
             yield from _record(value, place)
     elif is_records(value) and is_a(value[0], Test):
         keys = marked(value[0], Role.KEY)
-        tests = [("", name_of(test), {name: test[name] for name in test if name not in keys}) for test in value]
+        tests = [(name_of(test), "", {name: test[name] for name in test if name not in keys}) for test in value]
         yield from _tests(tests, place)
     elif is_records(value):
         yield from _records(value, place, {})
@@ -241,7 +241,7 @@ def _tests(tests: Sequence[tuple[str, str, Fields]], place: _Place) -> Iterator[
         return at.section("table", [Series("term", "", names), *columns])
 
     if not place.for_people:
-        names = [f"{owner}: {name}" if owner else name for owner, name, _ in tests]
+        names = [": ".join(filter(None, (owner, name))) for owner, name, _ in tests]
         yield table(place, names, [*_TEST_FIELDS[:-1], *more, "null"], rows)
         return
     names = [name_of_test(owner, name, test) for owner, name, test in tests]

@@ -117,7 +117,7 @@ class Estimates:
         statistic = np.empty(math.prod(batch))
         flat = np.ascontiguousarray(stacked).reshape(len(statistic), *stacked.shape[-2:])
         _wald(flat, reference.shape[-1], self.root.shape[-1], statistic)
-        return statistic if batch else statistic[0]
+        return statistic.reshape(batch)[()]
 
     def wald(self, null: str) -> Test:
         """That all the values are zero: F where the rows use t, and chi-squared where they use z."""
