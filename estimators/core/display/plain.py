@@ -12,6 +12,7 @@ from estimators.runtime.budget import charge
 
 # What a number takes as a Python object and then as JSON, and what a key of a row adds to that.
 _BYTES_A_NUMBER, _BYTES_A_FIELD = 64, 64
+_PLAIN = frozenset((type(None), str, int, float, bool))
 
 # Numbers keep full precision, and one that is not finite becomes null.
 encode_json = msgspec.json.Encoder().encode
@@ -33,13 +34,13 @@ def to_json(value: Any) -> bytes:
 
 def to_plain(value: Any, typed: bool = False) -> Any:
     """Dicts, lists and scalars; if `typed`, records are Documents. Fields that are None or internal are left out."""
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, np.ndarray | np.generic):
         charge(_BYTES_A_NUMBER * value.size)
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [to_plain(item, typed) for item in value]
+        return list(value) if _PLAIN.issuperset(map(type, value)) else [to_plain(item, typed) for item in value]
     if isinstance(value, Listing):
         rows = records_of(value.columns, typed)
         if any(None in column for column in value.columns.values() if isinstance(column, list | tuple)):
