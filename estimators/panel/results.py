@@ -51,5 +51,5 @@ def with_correlations(
 
 
 def dynamic_bias_notes(panel: Panel, where: str) -> list[Note]:
-    message = f"A lagged outcome {where} is correlated with the error, so the estimates are biased."
+    message = f"A lagged outcome {where} is correlated with the error, so the estimates are biased. Use panel/dynamic."
     return [Note("dynamic_panel_bias", message)] if panel.design.has_lagged_outcome else []

@@ -3,8 +3,9 @@
 from estimators import time_series
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
-from service.render.plots import estimates, series
+from service.render.plots import estimates, responses, series
 from service.render.plots.kinds import MODEL
+from service.schemas import multivariate
 from service.schemas import time_series as schemas
 
 ANALYSES = (
@@ -27,6 +28,14 @@ ANALYSES = (
     Analysis("time-series/correlogram", schemas.CorrelogramRequest, time_series.correlogram, (series.correlogram,)),
     Analysis("time-series/unit-root", schemas.UnitRootRequest, time_series.unit_root),
     Analysis("time-series/error-correction", schemas.ErrorCorrectionRequest, time_series.error_correction),
+    Analysis("time-series/var", multivariate.VarRequest, time_series.var, (responses.grid, responses.forecasts)),
+    Analysis("time-series/vecm", multivariate.VecmRequest, time_series.vecm, (responses.grid, responses.forecasts)),
+    Analysis(
+        "time-series/local-projection",
+        multivariate.LocalProjectionRequest,
+        time_series.local_projection,
+        (responses.projection,),
+    ),
 )
 
 router = analysis_router("time-series", ANALYSES)

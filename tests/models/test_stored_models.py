@@ -42,6 +42,8 @@ MODELS = [
     ("regression/nonlinear", {"formula": "y ~ a + x * exp(b * z)", "start": {"a": 0, "b": 0}, "hypotheses": ["b = 0"]}),
     *((f"panel/{name}", {"formula": "y ~ x + z", **IDS}) for name in ("pooled", "between", "first-difference")),
     *((f"panel/{name}-effects", {"formula": "y ~ x + z + treated", **IDS}) for name in ("fixed", "random")),
+    ("panel/dynamic", {"formula": "y ~ L(y, 1) + x", "collapse": True, "time_effects": True, **IDS}),
+    ("panel/fama-macbeth", {"formula": "y ~ x + z", **IDS}),
     ("causal/did", {"outcome": "y", "treated": "treated", "post": "post", "covariates": ["x"]}),
     ("causal/event-study", {"outcome": "y", "first_treated": "start", "hypotheses": ["att = 0"], **IDS}),
     *((f"discrete/{name}", {"formula": "won ~ x + z * g + d", "weights": "w"}) for name in ("lpm", "logit", "probit")),
@@ -53,6 +55,9 @@ MODELS = [
     ("time-series/distributed-lag", {"formula": "y ~ L(x, 0:1) + L(y, 1)", "time": "day"}),
     ("time-series/arima", {"variable": "z", "order": [1, 0, 0], **SERIES}),
     ("time-series/error-correction", {"formula": "v ~ walk", "hypotheses": ["error_correction = -1"]}),
+    ("time-series/var", {"variables": ["v", "z"], "lags": 1, "hypotheses": ["v.L(z, 1) = z.L(v, 1)"]}),
+    ("time-series/vecm", {"variables": ["v", "walk"], "rank": 1, "hypotheses": ["relation1.walk = v.relation1"]}),
+    ("time-series/local-projection", {"outcome": "y", "shock": "x", "hypotheses": ["step[1] = step[2]"]}),
     ("systems/fit", {"equations": EQUATIONS, "hypotheses": ["a.x = 1", "a.e = b.z", "b.g = 0"]}),
 ]
 

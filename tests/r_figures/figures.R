@@ -56,6 +56,15 @@ for (tau in c(0.1, 0.5)) {
 show("weighted", nid(rq(foodexp ~ income, 0.25, engel, weights = 1 / income))["income", ])
 show("crossing", nid(rq(price ~ lotsize + sqrft + bdrms, 0.9, houses))[, 2])
 
+heading("panel/test_dynamic.py")
+leavers <- subset(wages, year < 1988 - nr %% 3)
+for (model in c("onestep", "twosteps")) {
+  fit <- pgmm(lwage ~ lag(lwage, 1) + union | lag(lwage, 2:99), pdata.frame(leavers, c("nr", "year")), effect = "twoways", model = model)
+  show(model, coef(fit)[1:2], sqrt(diag(vcovHC(fit)))[1:2])
+  show("ar1, ar2", sapply(1:2, function(order) mtest(fit, order, vcov = vcovHC(fit))$statistic))
+}
+show("hansen_j", sargan(fit)$statistic)
+
 heading("panel/test_panel_answers.py")
 training <- na.omit(table_of("jtrain")[c("fcode", "year", "hrsemp", "grant", "lemploy")])
 panel <- function(model, data = training) plm(hrsemp ~ grant + lemploy, data, index = c("fcode", "year"), model = model)

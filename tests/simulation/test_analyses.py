@@ -51,6 +51,8 @@ CASES = {
     "panel/first-difference": (LINEAR, ["x", "serial_correlation"]),
     "panel/fixed-effects": (LINEAR | {"include": "effects"}, ["x", "effects", "effects.entity.20"]),
     "panel/random-effects": (LINEAR | {"truth": {"fit.sigma_effects": 1}}, ["x", "fit.sigma_effects"]),
+    "panel/dynamic": ({"formula": "y ~ L(y, 1) + x", "method": "system"}, ["L(y,1)", "hansen_j", "ar1"]),
+    "panel/fama-macbeth": (LINEAR | {"vcov": "hac"}, ["x", "f"]),
     "panel/hausman": (LINEAR, ["hausman", "mundlak"]),
     "regression/ols": (LINEAR | {"margins": "mean"}, ["x", "margins.x", "f"]),
     "regression/iv": ({"formula": "y ~ 1 | x ~ z + w"}, ["first_stage.x.f", "sargan"]),
@@ -69,6 +71,15 @@ CASES = {
     "time-series/correlogram": ({"variable": "x", "lags": 3}, ["ljung_box"]),
     "time-series/unit-root": ({"variable": "walk"}, ["adf", "kpss"]),
     "time-series/error-correction": ({"formula": "follower ~ walk"}, ["long_run.walk", "engle_granger"]),
+    "time-series/var": (
+        {"variables": ["x", "y"], "lags": 2, "horizon": 2},
+        ["y.L(x,2)", "granger.x.y", "impulse_responses.x.y.1", "forecast.y.2", "serial_correlation"],
+    ),
+    "time-series/vecm": (
+        {"variables": ["follower", "walk"], "rank": 1, "horizon": 1},
+        ["walk.relation1", "cointegration.relation1.walk", "rank_tests.1.trace"],
+    ),
+    "time-series/local-projection": ({"outcome": "y", "shock": "x", "instruments": "z", "horizon": 2}, ["step[2]"]),
 }
 
 # These have no batched form, or none with the fields above.

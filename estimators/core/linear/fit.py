@@ -83,7 +83,10 @@ class LinearFit:
         if solution.perfect.any():
             notes.append(PERFECT_FIT)
         if _lags_beside_entities(design):
-            message = "A lagged outcome beside entity effects is biased when there are few periods (Nickell bias)."
+            message = (
+                "A lagged outcome beside entity effects is biased when there are few periods (Nickell bias). "
+                "panel/dynamic is not."
+            )
             notes.append(Note("dynamic_panel_bias", message))
         return notes
 

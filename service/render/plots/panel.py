@@ -1,14 +1,15 @@
-"""The pooled line against the lines within entities."""
+"""The pooled line against the lines within entities, and the estimates of each period."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from service.render.plots import chart
-from service.render.plots.chart import BLUE, GREY, RED, Spec, X, Y, layer, plot, quantity, rows, sampled
+from service.render.plots.chart import BLUE, GREY, RED, Spec, X, Y, layer, plot, quantity, rows, rule, sampled
 from service.render.plots.inputs import PlotInputs
 
 _MOST_LINES = 30
+_MOST_TERMS = 5
 
 
 def pooled_against_within(subject: PlotInputs) -> Iterator[Spec]:
@@ -47,3 +48,17 @@ def pooled_against_within(subject: PlotInputs) -> Iterator[Spec]:
     if len(lined) < groups.count:
         notes.append(f"Lines are drawn for a sample of {len(lined)} of the {groups.count:,} values of {groups.name}.")
     yield plot("pooled_against_within", "Pooled against within", layers, notes)
+
+
+def period_estimates(subject: PlotInputs) -> Iterator[Spec]:
+    """The first slopes of a Fama-MacBeth regression, period by period."""
+    times, paths = subject.result.paths
+    design = subject.design
+    shown, note = sampled(len(times), "periods")
+    axis = f"Periods of {design.sample.spec.time}, from {times[0]} to {times[-1]}"
+    estimated = [place for place in design.slopes or range(1) if np.isfinite(paths[place]).all()]
+    for place in estimated[:_MOST_TERMS]:
+        axes = {"x": chart.whole_numbers("x", axis, 1, len(times)), "y": quantity("y", "Estimate")}
+        line = layer("line", rows(x=shown + 1, y=paths[place, shown]), axes, color=BLUE, size=1.5)
+        layers, notes = [rule("y", paths[place].mean()), line], ["The dashed line is their mean.", note]
+        yield plot("period_estimates", f"Estimates of {design.terms[place]} by period", layers, notes)

@@ -1,0 +1,1 @@
+"""Several series at once: vector autoregressions, cointegration and local projections."""
