@@ -45,6 +45,7 @@ def batch(
     adjust: Adjustment = "none",
     store: bool = False,
     predict: Data | None = None,
+    future: Data | None = None,
     **options: Any,
 ) -> BatchResult:
     """Any estimator with its `options`, for each group of `split`, combination of `vary` and window of `rolling`.
@@ -56,6 +57,7 @@ def batch(
         Variants(vary or {}, options | {"terms": terms}, lambda fields: (function, without_none(fields))),
         None if data is None else as_table(data),
         None if predict is None else as_table(predict),
+        future=None if future is None else as_table(future),
         split=as_names(split),
         rolling=rolling,
         parts=None if parts is None else as_names(parts),
@@ -82,6 +84,7 @@ class Batch:
         table: Table | None,
         new: Table | None = None,
         *,
+        future: Table | None = None,
         split: Sequence[str] = (),
         rolling: Rolling | None = None,
         parts: Sequence[str] | None = None,
@@ -103,9 +106,11 @@ class Batch:
         if variants.count == 1 and isinstance(only := self._variant(0), EstimandError):
             raise only
         self._split = Split(table, split) if table is not None and split else None
-        data, new_rows = (None if own is None else Divided.whole(own) for own in (table, new))
+        data, new_rows, ahead = (None if own is None else Divided.whole(own) for own in (table, new, future))
         if self._split is not None:
-            data, new_rows = self._split.rows, None if new is None else self._split.divide(new)
+            data = self._split.rows
+            new_rows = None if new is None else self._split.divide(new, "predict")
+            ahead = None if future is None else self._split.divide(future, "future")
         self._key_names = [
             *(self._split.keys if self._split else ()),
             *variants.names,
@@ -115,7 +120,7 @@ class Batch:
         self._refuse_clash([*_FIT_COLUMNS, *(["model"] if export else [])])
         self._parts = [path for path in dict.fromkeys(parts or ()) if path not in (FITS, "notes")] or [MAIN]
         reader = Reader(self._parts, tuple(self._split.keys) if self._split else (), export)
-        self._fitter = Fitter(data, new_rows, rolling, reader)
+        self._fitter = Fitter(data, new_rows, rolling, reader, ahead)
         self._schedule = Schedule.of(self._fitter, variants, most_fits)
         self.total = len(self._schedule.groups)
 

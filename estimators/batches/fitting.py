@@ -39,20 +39,21 @@ class Unit:
 
 @dataclass
 class Fitter:
-    """All that units need beside themselves. `new` has the rows to predict at."""
+    """All that units need beside themselves. `new` has the rows to predict at, and `future` those to forecast."""
 
     data: Divided | None
     new: Divided | None
     rolling: Rolling | None
     reader: Reader
+    future: Divided | None = None
 
     def __post_init__(self) -> None:
         self._windows: dict[tuple[int, SampleSpec], Windows] = {}
 
     def only(self, groups: Ints, request: Any) -> "Fitter":
         """For another process."""
-        data, new = (rows and rows.only(groups, request) for rows in (self.data, self.new))
-        return Fitter(data, new, self.rolling, self.reader)
+        data, new, future = (rows and rows.only(groups, request) for rows in (self.data, self.new, self.future))
+        return Fitter(data, new, self.rolling, self.reader, future)
 
     def run(self, units: Sequence[Unit]) -> Harvest:
         harvest = Harvest()
@@ -88,7 +89,7 @@ class _UnitFitter:
         self._margin: float = 0
         reader, arguments = fitter.reader, variant.arguments
         alone = fitter.new is not None or reader.export is not None or reader.by_row or arguments.get("bootstrap")
-        self.stackable = fitter.data is not None and not alone
+        self.stackable = fitter.data is not None and fitter.future is None and not alone
         self._arguments = asking_for_rows(variant.function, arguments) if ROWS in reader.parts else arguments
 
     def attempt(self, members: Ints) -> Harvest:
@@ -143,6 +144,8 @@ class _UnitFitter:
         elif "keep" in arguments or new is not None:
             unused = ("keep", "on_invalid") if new is not None else ("keep",)
             arguments = {name: value for name, value in arguments.items() if name not in unused}
+        if self._fitter.future is not None:
+            arguments = {**arguments, "future": self._fitter.future.one(int(self._unit.groups[members[0]]))}
         function = self._variant.function
         result = function(**arguments) if table is None else function(table, **arguments)
         if len(members) > 1:

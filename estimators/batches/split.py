@@ -104,25 +104,25 @@ class Split:
             message = f"Dropped {counted(table.rows - len(order), 'row')} with a missing value in {listing(columns)}."
             self.notes.append(Note("rows_dropped", message))
 
-    def divide(self, new: Table) -> Divided:
+    def divide(self, new: Table, field: str) -> Divided:
         """New rows go to the groups whose values they have. If they have none of the columns, all groups get all."""
         parts = [part for part in self._parts if part.name in new]
         if not parts:
             return Divided.whole(new)
-        with blame("predict"):
+        with blame(field):
             if len(parts) < len(self._parts):
                 absent = listing(part.name for part in self._parts if part not in parts)
-                raise InvalidRequest(f"predict lacks {absent} of the split's columns. Give it all of them, or none.")
+                raise InvalidRequest(f"{field} lacks {absent} of the split's columns. Give it all of them, or none.")
             places = [level_places(new[part.name], part.distinct) for part in parts if part.distinct is not None]
         known = pd.MultiIndex.from_arrays([part.codes[self._examples] for part in parts])
         groups = known.get_indexer(pd.MultiIndex.from_arrays(places))
         strays = np.flatnonzero(groups < 0)
         if 0 < len(strays) == len(groups):
-            message = f"No row of predict is in a group of the data. Write {listing(self.keys)} as the data does."
-            raise InvalidData(message, field="predict")
+            message = f"No row of {field} is in a group of the data. Write {listing(self.keys)} as the data does."
+            raise InvalidData(message, field=field)
         if len(strays):
             message = (
-                f"Left out {counted(len(strays), 'row')} of predict whose group is missing, or is not in the data. "
+                f"Left out {counted(len(strays), 'row')} of {field} whose group is missing, or is not in the data. "
                 f"The first is row {strays[0] + 1}."
             )
             self.notes.append(Note("rows_dropped", message))

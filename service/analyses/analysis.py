@@ -6,9 +6,9 @@ from typing import Any
 
 from estimators.data.table import Table
 from service.render.plots.kinds import Plotter
-from service.schemas.base import Schema
+from service.schemas.base import TABLE_FIELDS, Schema
 
-_OURS = {"data", "read", "predict", "store"}
+_OURS = {*TABLE_FIELDS, "read", "store"}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from service.operation.guards import OPEN_PATHS
 from service.problems import PROBLEM_JSON, Problem
 from service.render.flat_files import ARROW, PARQUET
 from service.render.plots.painter import PDF, PNG
+from service.schemas.base import TABLE_FIELDS
 from service.schemas.results import REFERENCE, RecordSchemas
 
 FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
@@ -151,7 +152,7 @@ def _suit_generators(schema: Any, named: bool = True) -> None:
 
 def _form_schema(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema(ref_template=REFERENCE)
-    fields = {name: FILE if name in ("data", "predict") else item for name, item in schema["properties"].items()}
+    fields = {name: FILE if name in TABLE_FIELDS else item for name, item in schema["properties"].items()}
     return {"type": "object", "properties": fields, "required": schema["required"]}
 
 

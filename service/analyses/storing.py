@@ -14,6 +14,7 @@ from service.data.sources import Sources
 from service.data.stored.model_file import OpenModel
 from service.data.stored.storage import Lifetime, Storage
 from service.errors import NotFound
+from service.schemas.base import TABLE_FIELDS
 from service.schemas.reading import ReadOptions
 from service.schemas.shared import StoreOptions
 
@@ -63,7 +64,9 @@ def pending_model(
     return PendingModel(
         id=model_id,
         analysis=analysis.path,
-        request={name: value for name, value in arguments.items() if name != "predict" and not _is_matrix(value)},
+        request={
+            name: value for name, value in arguments.items() if name not in TABLE_FIELDS and not _is_matrix(value)
+        },
         result={"method": analysis.method, "version": __version__} | without_rows(result),
         model=result.model,
         absorbed=absorbed_in(result),

@@ -30,6 +30,7 @@ from service.render.flat_files import ARROW, CSV, PARQUET
 from service.render.images import IMAGE_TYPES, Drawing
 from service.render.plots.batches import batch_plots
 from service.render.plots.chart import Spec
+from service.schemas.base import TABLE_FIELDS
 from service.schemas.batches import BatchRequest
 from service.schemas.shared import StoreOptions
 from service.schemas.validation import validate
@@ -67,6 +68,7 @@ class BatchCall:
             Variants(fields.vary or {}, self._own, partial(self._resolve, ROWS in parts)),
             tables.get("data"),
             tables.get("predict"),
+            future=tables.get("future"),
             split=fields.split or (),
             rolling=None if fields.rolling is None else cast(Rolling, fields.rolling.model_dump()),
             parts=parts,
@@ -131,7 +133,7 @@ class BatchCall:
     def _resolve(self, by_row: bool, own: dict[str, Any]) -> tuple[Callable[..., Any], Mapping[str, Any]]:
         analysis = find_analysis(str(own.pop("analysis")), "analysis")
         # The analysis's schema says whether it takes these, and needs only to know that they are there.
-        given = {name: "given" for name in ("data", "predict") if getattr(self._fields, name) is not None}
+        given = {name: "given" for name in TABLE_FIELDS if getattr(self._fields, name) is not None}
         fields = validate(analysis.schema, own | given | ({"store": True} if self._fields.store else {}))
         arguments = analysis.arguments(fields)
         if (keep := getattr(fields, "keep", None)) and "keep" not in arguments:

@@ -20,7 +20,7 @@ from service.data.readers.raw import NO_OPTIONS, RawTable, without_codes
 from service.data.stored.model_file import OpenModel
 from service.data.stored.storage import Storage
 from service.errors import NotFound
-from service.schemas.base import Schema
+from service.schemas.base import TABLE_FIELDS, Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
@@ -44,10 +44,10 @@ class Sources:
     settings: Settings
 
     def tables(self, fields: Schema, like: Table | None = None) -> dict[str, Table]:
-        """The tables in a request's `data` and `predict`. Text in `data`, or else in `like`, is text in `predict`."""
+        """The tables in a request's fields. Text in `data`, or else in `like`, is text in `predict` and `future`."""
         values, tables, sent = vars(fields), dict[str, Table](), list[RawTable]()
         options = values.get("read") or NO_OPTIONS
-        for name in ("data", "predict"):
+        for name in TABLE_FIELDS:
             if name in values and (name == "data" or values[name] is not None):
                 with blame(name):
                     if isinstance(values[name], str):
@@ -157,7 +157,7 @@ def check_options(options: ReadOptions, sent: Collection[RawTable]) -> None:
 
 def without_tables(fields: dict[str, Any]) -> dict[str, Any]:
     """A request as it is saved. A table's name stays."""
-    sent = {name: _SENT for name in ("data", "predict") if not isinstance(fields.get(name), str | None)}
+    sent = {name: _SENT for name in TABLE_FIELDS if not isinstance(fields.get(name), str | None)}
     inner = {"models": without_tables, "steps": _step_without_table}
     lists = {
         name: list(map(strip, fields[name])) for name, strip in inner.items() if isinstance(fields.get(name), list)

@@ -20,7 +20,7 @@ from service.data.readers.json_survey import check_json
 from service.data.readers.raw import Content
 from service.errors import MalformedBody, UnsupportedMediaType
 from service.http.forms import Part, split_form
-from service.schemas.base import Schema
+from service.schemas.base import TABLE_FIELDS, Schema
 from service.schemas.reading import ReadOptions
 from service.settings import Settings
 
@@ -33,7 +33,6 @@ _TAKEN_AS_JSON = ("", "application/json", "application/x-www-form-urlencoded", "
 _LARGE_JSON, _OBJECT = 2**18, re.compile(rb"\s*\{")
 _SHALLOW = msgspec.json.Decoder(dict[str, dict[str, msgspec.Raw] | list[Any] | str | int | float | bool | None])
 _SNIFFED = 2**16
-_TABLE_FIELDS = ("data", "predict")
 _STRUCTURED = re.compile(rb"\s*[\[{]")
 _SCALAR = re.compile(rb"-?[0-9][-+.0-9eE]*|true|false")
 # An upload's fields as one JSON object. A table's own column 'data' holds cells, and this holds columns or records.
@@ -119,7 +118,7 @@ def _shallow(text: Content | memoryview) -> dict[str, Any]:
     fields = _SHALLOW.decode(text)
     for name, value in fields.items():
         if isinstance(value, dict):
-            read = member if name in _TABLE_FIELDS else msgspec.json.decode
+            read = member if name in TABLE_FIELDS else msgspec.json.decode
             fields[name] = {key: read(raw) for key, raw in value.items()}
     return fields
 
@@ -136,9 +135,9 @@ def form_fields(parts: Iterable[Part], schema: type[Schema], settings: Settings)
     for name, same in grouped.items():
         kinds = _kinds(known[name].annotation) if name in known else set()
         values = [_text(part) if kinds == {str} else _value(part, settings) for part in same]
-        if len(values) > 1 and name in _TABLE_FIELDS:
+        if len(values) > 1 and name in TABLE_FIELDS:
             raise InvalidRequest(f"'{name}' is given {len(values)} times. Send one table in it.", field=name)
-        single = len(values) == 1 and (list not in kinds or name in _TABLE_FIELDS or isinstance(values[0], list))
+        single = len(values) == 1 and (list not in kinds or name in TABLE_FIELDS or isinstance(values[0], list))
         _place(fields, name, values[0] if single else values)
     return fields
 
@@ -159,7 +158,7 @@ def _text(part: Part) -> str:
 
 
 def _value(part: Part, settings: Settings) -> Any:
-    table = part.name in _TABLE_FIELDS
+    table = part.name in TABLE_FIELDS
     if table and (part.filename is not None or b"\n" in part.content or _STRUCTURED.match(part.content)):
         return Upload(part.content, part.filename)
     # In at.age=40 the schema would take text as it is, so the number is read here.

@@ -18,6 +18,7 @@ from service.catalogue import find_analysis
 from service.jobs.packed_draws import pack, unpack
 from service.jobs.plan import Plan, read_plan
 from service.jobs.task import Block, Payloads
+from service.schemas.base import TABLE_FIELDS
 from service.schemas.simulations import EstimatorRequest, SimulationRequest, StatisticRequest
 from service.schemas.validation import validate
 
@@ -98,7 +99,7 @@ def _in_order(analysis: Analysis, fields: dict[str, Any], order: Mapping[str, st
 
 
 def _refuse_unused(fields: Mapping[str, Any], prefix: str) -> None:
-    for name in ("data", "read", "predict"):
+    for name in (*TABLE_FIELDS, "read"):
         if name in fields:
             message = f"An estimator's only data is the simulated sample. Remove '{name}'."
             raise InvalidRequest(message, field=prefix + name)

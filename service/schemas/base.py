@@ -6,6 +6,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidatorFun
 
 Item = TypeVar("Item")
 
+# The fields of an analysis that hold a table: its data, and rows that it is not fitted on.
+NEW_ROW_FIELDS = ("predict", "future")
+TABLE_FIELDS = ("data", *NEW_ROW_FIELDS)
+
 
 class Schema(BaseModel):
     """Unknown fields are refused. A field's docstring is its description. Validators are built on first use."""

@@ -55,6 +55,8 @@ class BatchRequest(Schema):
     """Adds `adjusted_p_value`, for each term over the fits that give it a p-value."""
     predict: DataField = None
     """Rows at which to predict the mean. If they have the columns of `split`, each group gets its own."""
+    future: DataField = None
+    """The regressors in the periods to forecast. If they have the columns of `split`, each group gets its own."""
     store: bool | StoreOptions | None = None
     """Keep every fit's model. Each fit gains its id, as `model`."""
     include: OneOrMore[str] | None = None

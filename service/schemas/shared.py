@@ -104,6 +104,12 @@ class PredictField(InvalidRowsField):
     """More data, in any form of `data`, at which to predict the mean."""
 
 
+class FutureField(Schema):
+    future: DataField = None
+    """The regressors in the periods to forecast, in any form of `data`: a row a step, placed by `time` if it has that
+    column. Without it, they come from the data's own later rows, whose outcome is missing."""
+
+
 class BootstrapOptions(Schema):
     type: Literal["wild", "pairs"] = "wild"
     """`wild`: the wild cluster bootstrap with the null imposed, for least squares with one cluster. `pairs`: any model

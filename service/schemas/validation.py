@@ -7,12 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from estimators.errors import InvalidRequest, LimitExceeded, suggestion
 from service.errors import InvalidFields
+from service.schemas.base import TABLE_FIELDS
 
 Model = TypeVar("Model", bound=BaseModel)
 
 # Pydantic reports every fault, at about a kilobyte each.
 _MOST_VALUES = 250_000
-_TABLES = {"data", "predict", "append"}
+_TABLES = {*TABLE_FIELDS, "append"}
 _MOST_READ, _MOST_FAULTS = 1000, 20
 _TYPES = {
     "string": "text",

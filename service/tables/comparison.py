@@ -49,10 +49,11 @@ def compare(
 
 
 def _fit(entries: Entries, entry: Entry, tables: Tables, model_id: str) -> tuple[Fitted, PendingModel | None]:
-    analysis, new = entry.analysis, tables.get(entry.predict_field)
+    analysis = entry.analysis
+    new_rows = {name: tables[path] for name, path in entry.new_row_fields.items()}
     assert analysis is not None
     arguments, store = entries.arguments(analysis, entry)
-    result = analysis.run(tables["data"], arguments if new is None else arguments | {"predict": new})
+    result = analysis.run(tables["data"], arguments | new_rows)
     kept = pending_model(model_id, analysis, store, arguments, result) if store else None
     return Fitted.new(analysis, arguments, result, model_id if store else None), kept
 

@@ -12,6 +12,7 @@ from estimators.formula.parser import parse_expression
 from service.analyses.analysis import Analysis
 from service.catalogue import find_analysis
 from service.data.sources import Sources
+from service.schemas.base import NEW_ROW_FIELDS
 from service.schemas.shared import DataRequest
 from service.schemas.tables import TableModel, TablesRequest
 from service.schemas.validation import validate
@@ -34,8 +35,10 @@ class Entry:
         return _name(self.index, self.model)
 
     @property
-    def predict_field(self) -> str:
-        return f"models.{self.index}.predict"
+    def new_row_fields(self) -> dict[str, str]:
+        """Its fields that hold a table, each with its path in the request."""
+        given = (name for name in NEW_ROW_FIELDS if self.fields.get(name) is not None)
+        return {name: f"models.{self.index}.{name}" for name in given}
 
 
 class Entries:
@@ -56,15 +59,15 @@ class Entries:
                     self.arguments(entry.analysis, entry)
 
     def tables(self, sources: Sources) -> dict[str, Table]:
-        """The data, and each model's rows to predict at."""
+        """The data, and each model's rows to predict or forecast at."""
         if self.request.data is None:
             return {}
         tables = sources.tables(self.request)
         for entry in self.all:
-            if (new := entry.fields.get("predict")) is not None:
-                with in_model(entry.index, entry.model), blame("predict"):
-                    found = sources.tables(DataRequest.model_construct(data=new), like=tables["data"])
-                tables[entry.predict_field] = found["data"]
+            for name, path in entry.new_row_fields.items():
+                with in_model(entry.index, entry.model), blame(name):
+                    found = sources.tables(DataRequest.model_construct(data=entry.fields[name]), like=tables["data"])
+                tables[path] = found["data"]
         return tables
 
     def stored(self, sources: Sources) -> dict[str, Any]:
