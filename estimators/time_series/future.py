@@ -1,0 +1,206 @@
+"""The regressors in the periods that a forecast covers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from estimators.arrays import Floats, Ints
+from estimators.core.report.new_rows import NewRows
+from estimators.core.report.predictor import Predictor
+from estimators.core.report.responses import Mean
+from estimators.data.column import Column, Level
+from estimators.data.comparison import on_common_labels
+from estimators.data.labels import in_calendar_order
+from estimators.data.matching import conformed, level_places, template_of
+from estimators.data.subtables import subtable
+from estimators.data.table import Data, Table, as_table
+from estimators.data.timeline import Timeline
+from estimators.errors import EstimandError, InvalidData, InvalidRequest, UnknownColumn
+from estimators.formula.definitions import columns_read, definitions_in
+from estimators.formula.design import Design
+from estimators.formula.encoding import Encoding
+from estimators.formula.parser import parse_expression
+from estimators.formula.sample import Sample, SampleSpec
+from estimators.formula.syntax import Name, label, names_in
+from estimators.notes import counted
+
+# A column that counts the periods of past and future rows alike. No expression can name it.
+_PERIOD = "`period`"
+
+
+@dataclass(frozen=True, slots=True)
+class Future:
+    """`values` (k, horizon) are the columns at each step. `times` names the steps, if the series has a `time`."""
+
+    values: Floats
+    times: list[Level | None] | None
+
+
+def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: int) -> Future:
+    """The columns of `encoding` in the `horizon` periods after the last row of the design's sample, of one series.
+
+    They come from `future`, or else from the table's own later rows. Lags reach back into the table, and categories,
+    defined columns and functions of a column are the fit's.
+    """
+    sample = design.sample
+    if future is not None and not encoding.factors:
+        raise InvalidRequest("future holds values of regressors, and the model has none. Remove it.", field="future")
+    if not (encoding.factors and horizon):
+        return Future(np.ones((len(encoding.columns), horizon)), _times(sample, sample.timeline, horizon))
+    sample.table.require_single()
+    if future is None:
+        return _from_later_rows(sample, encoding, horizon)
+    try:
+        return _from_table(design, encoding, as_table(future), horizon)
+    except EstimandError as error:
+        error.field = "future"
+        error.message = f"In future: {error.message}"
+        raise
+
+
+def _from_later_rows(sample: Sample, encoding: Encoding, horizon: int) -> Future:
+    if sample.table.window is not None:
+        sample.table.window.reach(horizon)
+    rows, steps = _rows_of_series(sample)
+    rows = _at_each_step(sample, rows, steps, horizon, "The data")
+    values = _evaluated(sample, encoding, rows)
+    return Future(values, _times(sample, sample.timeline, horizon))
+
+
+def _from_table(design: Design, encoding: Encoding, future: Table, horizon: int) -> Future:
+    sample = design.sample
+    predictor = Predictor.of(design, Mean(encoding), None, (), None, ())
+    future = _own_rows(sample, predictor.read(future))
+    calendar, rows, steps = _placed(sample, future)
+    future = subtable(future, _at_each_step(sample, rows, steps, horizon, "It"))
+    if predictor.lagged:
+        future = _with_the_past(sample, future)
+        predictor = replace(predictor, rows=SampleSpec(define=predictor.rows.define, time=_PERIOD), times=None)
+    else:
+        predictor = replace(predictor, rows=SampleSpec(define=predictor.rows.define))
+    _require_columns(sample, encoding, future)
+    values = _evaluated(predictor.sample(future), encoding, np.arange(horizon))
+    return Future(values, _times(sample, calendar, horizon))
+
+
+def _last_period(sample: Sample) -> int:
+    return int(sample.timeline.periods.max())
+
+
+def _times(sample: Sample, calendar: Timeline, horizon: int) -> list[Level | None] | None:
+    last = _last_period(sample)
+    return [calendar.label(last + step) for step in range(1, horizon + 1)] if sample.timeline.time else None
+
+
+def _rows_of_series(sample: Sample) -> tuple[Ints, Ints]:
+    """The table's rows of the sample's entity, and how many periods each lies after the sample's last."""
+    whole = sample.scope.ordering.timeline
+    own = whole.order
+    if whole.entities is not None:
+        codes = whole.entities.codes
+        own = own[codes[own] == codes[np.searchsorted(whole.rows, sample.rows[0])]]
+    return whole.rows[own], whole.periods[own] - _last_period(sample)
+
+
+def _own_rows(sample: Sample, future: Table) -> Table:
+    """Where the data holds several series, `future` may too."""
+    spec, table = sample.spec, sample.table
+    names = [] if spec.entity is None else [part.strip(" `") for part in spec.entity.split("^")]
+    if spec.where is not None and sample.scope.ordering.within_where:
+        names += names_in(parse_expression(spec.where))
+    own = np.ones(future.rows, dtype=bool)
+    for name in names:
+        if name in future and name in table and len((fitted := sample.column(Name(name)).distinct()).values) == 1:
+            own &= level_places(future[name], fitted) == 0
+    return future if own.all() else subtable(future, np.flatnonzero(own))
+
+
+def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
+    """A calendar that has the future's periods, its rows, and their steps."""
+    spec, fitted, last = sample.spec, sample.scope.ordering.timeline, _last_period(sample)
+    if spec.time is None or spec.time not in future or not future.rows:
+        return fitted, np.arange(future.rows), np.arange(1, future.rows + 1)
+    known = sample.table[spec.time].take(fitted.rows).distinct()
+    dated = conformed(future, {spec.time: template_of(known)})
+    calendar = Timeline.of(dated, None, spec.time, spec.frequency, like=known)
+    if len(calendar.rows) and calendar.label(last) != fitted.label(last):
+        raise InvalidData(
+            f"'{spec.time}' does not continue the data's calendar, which ends at {fitted.label(last)}. "
+            "Give the periods that follow it, or leave the column out if the rows are the steps in order.",
+            column=spec.time,
+        )
+    return calendar, calendar.rows[calendar.order], calendar.periods[calendar.order] - last
+
+
+def _at_each_step(sample: Sample, rows: Ints, steps: Ints, horizon: int, source: str) -> Ints:
+    """From rows with ascending `steps`."""
+    wanted = (steps >= 1) & (steps <= horizon)
+    covered = int(np.count_nonzero(steps[wanted] == np.arange(1, np.count_nonzero(wanted) + 1)))
+    if covered < horizon:
+        time = sample.timeline.time and sample.timeline.label(_last_period(sample) + covered + 1)
+        place = "" if time is None else f" ({sample.timeline.time} {time})"
+        raise InvalidRequest(
+            f"{source} has no row for step {covered + 1:,}{place}, and a forecast of {counted(horizon, 'step')} needs "
+            f"the regressors at each. Give them in future, or set horizon to {covered:,}.",
+            field="future",
+        )
+    return rows[wanted]
+
+
+def _with_the_past(sample: Sample, future: Table) -> Table:
+    """The future's rows, and then the series' own, for lags to reach. A column that only the past has ends there."""
+    table = sample.table
+    rows, steps = _rows_of_series(sample)
+    past = subtable(table, rows[steps <= 0])
+    periods = np.concatenate((np.arange(1.0, future.rows + 1), steps[steps <= 0]))
+    defined = {name for name, _ in definitions_in(table)}
+
+    def load(name: str) -> Column:
+        if name == _PERIOD:
+            return Column("number", periods)
+        old = past.stored(name)
+        return _appended(future[name] if name in future else old.holding(np.full(future.rows, np.nan)), old)
+
+    names = [name for name in table.names if name not in defined or name in future]
+    joined = Table([*names, _PERIOD], load, len(periods))
+    assert future.origin is not None and past.origin is not None
+    joined.origin = np.concatenate((future.origin, past.origin))
+    return joined
+
+
+def _appended(first: Column, second: Column) -> Column:
+    if first.labels is None and second.labels is None:
+        return Column(second.kind, np.concatenate((first.local, second.local)), traits=second.traits)
+    if first.kind != second.kind or first.labels is None or second.labels is None:
+        raise InvalidData("A column holds text where the data has numbers, or the reverse. Send it in the data's type.")
+    labels, *places = on_common_labels(first, second)
+    return in_calendar_order(Column(second.kind, np.concatenate(places), labels))
+
+
+def _require_columns(sample: Sample, encoding: Encoding, future: Table) -> None:
+    unknown = [Name(name) for factor in encoding.factors for name in names_in(factor.node) if name not in future]
+    for name in sorted(columns_read(unknown, sample.table)[0]):
+        if name in sample.table and name not in future:
+            raise UnknownColumn(f"There is no column '{name}', which the regressors need. Add it.", column=name)
+
+
+def _evaluated(sample: Sample, encoding: Encoding, rows: Ints) -> Floats:
+    """At these rows of the sample's table, one a step."""
+    new = NewRows(sample)
+    values = new.matrix(encoding)[:, rows]
+    if new.missing[rows].any():
+        step = int(np.argmax(new.missing[rows]))
+        gaps = ((factor.node, sample.whole(factor.node).missing) for factor in encoding.factors)
+        name = next(label(node) for node, missing in gaps if missing is not None and missing[rows[step]])
+        raise InvalidData(
+            f"'{name}' is missing at step {step + 1:,} of the forecast. Give its value, or set horizon to {step:,}.",
+            field="future",
+            column=name,
+            row=sample.table.row_number(rows[step]),
+        )
+    for problem in new.problems:
+        for position in rows[problem.rows[rows]][:1].tolist():
+            error = problem.error(position, sample.table.row_number(position))
+            error.message = error.message.replace(", or set on_invalid to 'null'", "")
+            raise error
+    return values
