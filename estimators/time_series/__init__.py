@@ -1,6 +1,6 @@
 """Time series: distributed lags, ARMA, unit roots and error correction."""
 
-from estimators.time_series.arima import arima
+from estimators.time_series.arma.arima import arima
 from estimators.time_series.correlogram import correlogram
 from estimators.time_series.distributed_lag import distributed_lag
 from estimators.time_series.dynamics import multipliers

@@ -8,8 +8,8 @@ import numpy as np
 from estimators.core.display.result import Result
 from estimators.core.records import FromLagOne, FromLagZero, Listing, Number
 from estimators.notes import Note
+from estimators.time_series.arma.kalman import autocovariances
 from estimators.time_series.correlogram import durbin_levinson
-from estimators.time_series.kalman import autocovariances
 from estimators.time_series.polynomials import (
     Complexes,
     given_coefficients,

@@ -62,7 +62,7 @@ def test_a_long_list_is_one_pass_over_the_rows():
 
 def test_a_long_filter_looks_at_its_deadline_between_runs(monkeypatch):
     runs = []
-    monkeypatch.setattr("estimators.time_series.kalman._filter", lambda _, start, *rest: runs.append(start))
+    monkeypatch.setattr("estimators.time_series.arma.kalman._filter", lambda _, start, *rest: runs.append(start))
     series = {"y": np.where(np.arange(400_000) % 50, RANDOM.normal(size=400_000), np.nan)}
     with pytest.raises(Exception, match="cancelled"), within(Budget(cancelled=lambda: len(runs) > 0 and runs[-1] > 0)):
         arima(series, "y", order=[30, 0, 30])

@@ -155,5 +155,5 @@ def test_the_filter_gives_the_same_in_short_runs(monkeypatch):
     values = np.random.default_rng(0).normal(size=400).cumsum() % 5
     values[[50, 51, 300]] = np.nan
     whole = arima({"y": values}, "y", order=[2, 0, 1])
-    monkeypatch.setattr("estimators.time_series.kalman.STEP_WORK", 1)
+    monkeypatch.setattr("estimators.time_series.arma.kalman.STEP_WORK", 1)
     assert arima({"y": values}, "y", order=[2, 0, 1]).fit.log_likelihood == pytest.approx(whole.fit.log_likelihood)

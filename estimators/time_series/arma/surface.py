@@ -11,7 +11,7 @@ import numpy as np
 from estimators.arrays import Bools, Floats, Ints
 from estimators.runtime.budget import check_size
 from estimators.runtime.compiled import In1, In2, In3, InInts, Out1, Out2, Out3, kernel
-from estimators.time_series.arma_likelihood import ArmaLikelihood
+from estimators.time_series.arma.likelihood import ArmaLikelihood
 
 # Differences are taken over this many standard errors, and never over a longer distance than the second.
 _STEP, _LONGEST_STEP = 5e-3, 1e-3

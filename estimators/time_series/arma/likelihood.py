@@ -12,7 +12,7 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
-from estimators.time_series.kalman import Filtered, run_filter
+from estimators.time_series.arma.kalman import Filtered, run_filter
 
 # A short series is filtered in wider blocks, since a call then costs as much as its work.
 _LANES, _BLOCK_CELLS = 64, 2**19

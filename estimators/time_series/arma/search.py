@@ -8,9 +8,9 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.optimise.maximiser import maximise
-from estimators.time_series.arma_likelihood import ArmaLikelihood
-from estimators.time_series.arma_starts import start_families
-from estimators.time_series.arma_surface import Surface
+from estimators.time_series.arma.likelihood import ArmaLikelihood
+from estimators.time_series.arma.starts import start_families
+from estimators.time_series.arma.surface import Surface
 from estimators.time_series.polynomials import inverse_roots, is_stable
 
 # A start this far below the best one, in log-likelihood, is left out. A start's own error grows with the series.

@@ -42,10 +42,10 @@ from estimators.formula.sample import variable
 from estimators.formula.syntax import Names, as_names
 from estimators.formula.terms import Formula
 from estimators.notes import Note, counted
-from estimators.time_series.arma_likelihood import ArmaLikelihood
-from estimators.time_series.arma_search import ArmaMaximum, highest_maximum
+from estimators.time_series.arma.kalman import Filtered
+from estimators.time_series.arma.likelihood import ArmaLikelihood
+from estimators.time_series.arma.search import ArmaMaximum, highest_maximum
 from estimators.time_series.correlogram import autocorrelations, lagged_products, ljung_box
-from estimators.time_series.kalman import Filtered
 from estimators.time_series.polynomials import Complexes, inverse_roots
 from estimators.time_series.process import PolynomialRoot, root_listing
 from estimators.time_series.series import Series, SeriesSpec, check_count, read_series, rounding_in

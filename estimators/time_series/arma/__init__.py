@@ -1,0 +1,1 @@
+"""ARIMA models: their likelihood, its maximum, and forecasts."""
