@@ -21,7 +21,7 @@ from estimators.formula.syntax import as_names, squeezed
 # Among the paths of parts, this stands for the main one.
 MAIN = ""
 # In these parts, `row` counts the rows of the table that the fit was given.
-_BY_INPUT_ROW = (ROWS, "residuals", "fitted")
+_BY_INPUT_ROW = (ROWS, "residuals", "fitted", "volatility")
 
 
 @dataclass(frozen=True)

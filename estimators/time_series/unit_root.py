@@ -65,7 +65,7 @@ def unit_root(table: Table, spec: UnitRootSpec) -> UnitRootResult:
     tests = {
         "adf": tau_test(_NULL, statistic, trend, 1, lags, series.size - 1 - lags),
         "phillips_perron": _phillips_perron(values, trend, spec.lags, rounding),
-        "kpss": _kpss(centred, "trend" if trend == "trend" else "constant", spec.lags, rounding),
+        "kpss": stationarity_test(centred, "trend" if trend == "trend" else "constant", spec.lags, rounding),
     }
     notes = series.sample.notes
     if any(np.isnan(test.statistic).any() for test in tests.values()):
@@ -89,7 +89,7 @@ def _phillips_perron(values: Floats, trend: Trend, lags: int | None, rounding: F
     return tau_test(_NULL, statistic, trend, 1, used, np.full(used.shape, nobs))
 
 
-def _kpss(centred: Floats, trend: Trend, lags: int | None, rounding: Floats) -> UnitRootTest:
+def stationarity_test(centred: Floats, trend: Trend, lags: int | None, rounding: Floats) -> UnitRootTest:
     nobs, residuals = centred.shape[-1], centred
     if trend == "trend":
         time = np.arange(nobs) - (nobs - 1) / 2

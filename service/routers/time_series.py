@@ -3,8 +3,9 @@
 from estimators import time_series
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
-from service.render.plots import estimates, series
+from service.render.plots import estimates, forecasts, series
 from service.render.plots.kinds import MODEL
+from service.schemas import forecasting
 from service.schemas import time_series as schemas
 
 ANALYSES = (
@@ -20,10 +21,11 @@ ANALYSES = (
     Analysis("time-series/arma-process", schemas.ArmaProcessRequest, time_series.arma_process, (series.process,)),
     Analysis(
         "time-series/arima",
-        schemas.ArimaRequest,
+        forecasting.ArimaRequest,
         time_series.arima,
-        (series.forecast, estimates.coefficients, series.innovations),
+        (forecasts.forecast, estimates.coefficients, series.innovations, forecasts.backtest),
     ),
+    Analysis("time-series/garch", forecasting.GarchRequest, time_series.garch, (forecasts.volatility,)),
     Analysis("time-series/correlogram", schemas.CorrelogramRequest, time_series.correlogram, (series.correlogram,)),
     Analysis("time-series/unit-root", schemas.UnitRootRequest, time_series.unit_root),
     Analysis("time-series/error-correction", schemas.ErrorCorrectionRequest, time_series.error_correction),

@@ -1,8 +1,8 @@
 """Requests under /v1/time-series."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from estimators.time_series.null_distributions import Trend
 from service.schemas.base import OneOrMore, Schema, example
@@ -16,8 +16,6 @@ from service.schemas.shared import (
     TimeFields,
     VcovFields,
 )
-
-_MOST_DIFFERENCES = 4
 
 
 class HorizonField(Schema):
@@ -76,29 +74,6 @@ class ArmaProcessRequest(PlotsField, HorizonField):
     """The moving-average coefficients, from lag 1."""
 
     model_config = example(ar=[0.7], ma=[0.3])
-
-
-class ArimaRequest(FitFields, LevelFields, HorizonField, SeriesRequest):
-    """ARIMA
-
-    Exact maximum likelihood, through any holes in the series, with dated forecasts and a test of the residuals.
-    """
-
-    order: list[Annotated[int, Field(ge=0, le=30)]] = Field(min_length=3, max_length=3)
-    """`[p, d, q]`: autoregressive lags, differences (at most 4) and moving-average lags."""
-    lags: int | None = Field(None, ge=1, le=10_000)
-    """Lags of the Ljung-Box test, more than p + q. The default is 10."""
-    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
-    """More to return. `fitted` holds one-step predictions and `residuals` their errors, by input row."""
-
-    model_config = example(data="example:macro", variable="inflation", order=[1, 0, 1], time="quarter", horizon=8)
-
-    @field_validator("order")
-    @classmethod
-    def _few_differences(cls, order: list[int]) -> list[int]:
-        if order[1] > _MOST_DIFFERENCES:
-            raise ValueError(f"d can be at most {_MOST_DIFFERENCES}, past which rounding swamps a series")
-        return order
 
 
 class CorrelogramRequest(PlotsField, SeriesRequest):

@@ -1,7 +1,8 @@
-"""The exact Gaussian likelihood of an ARIMA model, with the mean and the variance concentrated out.
+"""The exact Gaussian likelihood of a regression with ARIMA errors, with the slopes and the variance concentrated out.
 
-The parameters are the inverse hyperbolic tangents of the autoregression's partial autocorrelations, which keeps it
-stationary (Jones, 1980), and then the MA coefficients themselves, so that the boundary of invertibility can be reached.
+The parameters of an autoregression are the inverse hyperbolic tangents of its partial autocorrelations, which keeps it
+stationary (Jones, 1980). Those of a moving average are its coefficients, so that the boundary of invertibility can be
+reached.
 """
 
 import math
@@ -13,61 +14,35 @@ from estimators.arrays import Floats
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
 from estimators.time_series.arma.kalman import Filtered, run_filter
+from estimators.time_series.arma.orders import Differences, Orders
 
 # A short series is filtered in wider blocks, since a call then costs as much as its work.
 _LANES, _BLOCK_CELLS = 64, 2**19
-# Past this, a partial autocorrelation is within 1e-10 of one, and the state's covariance is mostly rounding.
-_FURTHEST = 12.0
 
 
 @dataclass(frozen=True)
 class ArmaLikelihood:
-    """`columns` (c, n) holds deterministic terms, and then the series less `baseline` (n,), with NaN in its holes.
+    """`columns` (c, n) holds `diffuse` terms, the regressors, and then the series, with NaN in its holes.
 
-    The one term of a stationary series is its mean. With d `differences`, the terms are the powers of time below d,
-    whose coefficients are diffuse: the likelihood is that of the `nobs` observations after the first d, given those.
-    `constant` is the logarithm of the determinant of the terms in those first d periods.
+    They are differences or, where holes rule that out, those differences `summed` from zero. A diffuse term stands for
+    a missing value among the periods that differencing uses up (Gomez and Maravall, 1994). It is zero until the
+    observation that reveals it, and the likelihood is that of the other `nobs` observations, given those.
     """
 
     columns: Floats
-    baseline: Floats
-    ar_order: int
-    differences: int
+    orders: Orders
+    summed: Differences
+    diffuse: int
     nobs: int
-    constant: float = 0.0
-
-    @classmethod
-    def of(cls, values: Floats, ar_order: int, differences: int) -> "ArmaLikelihood":
-        observed = np.flatnonzero(~np.isnan(values))
-        check_size(differences + 2, len(values) * (differences + 1))
-        terms = np.arange(len(values), dtype=np.float64) ** np.arange(max(differences, 1))[:, None]
-        # Taking out the level first keeps the digits of a series far from zero.
-        if differences:
-            first = terms[:, observed[:differences]]
-            baseline = np.linalg.solve(first.T, values[observed[:differences]]) @ terms
-            constant = float(np.linalg.slogdet(first)[1])
-        else:
-            baseline, constant = values[observed].mean() * terms[0], 0.0
-        columns = np.concatenate((terms, [values - baseline]))
-        return cls(columns, baseline, ar_order, differences, len(observed) - differences, constant)
-
-    @classmethod
-    def of_changes(cls, changes: Floats, ar_order: int) -> "ArmaLikelihood":
-        """The same function, of a series that has no holes and so can be differenced beforehand."""
-        return cls(changes[None], np.zeros(len(changes)), ar_order, 0, len(changes))
-
-    @property
-    def has_mean(self) -> bool:
-        return len(self.columns) > 1 and not self.differences
 
     def filtered(self, points: Floats, *, path: bool = False) -> Filtered:
-        angles = points[:, : self.ar_order]
-        partial = np.where(np.abs(angles) < _FURTHEST, np.tanh(angles), np.nan)
-        return run_filter(self.columns, partial, points[:, self.ar_order :], self.differences, path=path)
+        unbroken = self.nobs == self.columns.shape[1]
+        return run_filter(self.columns, points, self.orders, self.summed, unbroken=unbroken, path=path)
 
     def values(self, points: Floats) -> Floats:
-        """The log-likelihood (m,) at `points` (m, p + q); NaN where it is not defined."""
-        lanes = max(_LANES, _BLOCK_CELLS // (self.columns.size * points.shape[1] + 1))
+        """The log-likelihood (m,) at `points` (m, k); NaN where it is not defined."""
+        state = max(self.orders.ar_lags + self.summed.periods, self.orders.ma_lags + 1)
+        lanes = max(_LANES, _BLOCK_CELLS // (self.columns.size * state + 1))
         if len(points) <= lanes:
             return self.concentrated(self.filtered(points))[0]
         blocks = [points[start : start + lanes] for start in range(0, len(points), lanes)]
@@ -76,35 +51,50 @@ class ArmaLikelihood:
     def concentrated(self, filtered: Filtered) -> tuple[Floats, Floats]:
         """The log-likelihood and the variance of the noise, each (m,)."""
         products, log_determinant = filtered.products, filtered.log_determinant
-        while len(products) > 1:
-            if self.differences:
+        for column in range(len(products) - 1):
+            if column < self.diffuse:
                 log_determinant = log_determinant + np.log(products[0, 0])
-            products = products[1:, 1:] - products[0, 1:, None] * (products[0, None, 1:] / products[0, 0])
+            products = _eliminated(products)
         variance = products[0, 0] / self.nobs
-        rest = self.constant - self.nobs / 2 * (math.log(2 * math.pi) + 1)
-        return rest - (self.nobs * np.log(variance) + log_determinant) / 2, variance
+        constant = -self.nobs / 2 * (math.log(2 * math.pi) + 1)
+        return constant - (self.nobs * np.log(variance) + log_determinant) / 2, variance
 
-    def one_step(self, filtered: Filtered) -> tuple[Floats, Floats]:
-        """The prediction (n,) of each period from those before, and its variance in units of the noise's.
+    def slopes(self, filtered: Filtered) -> tuple[Floats, Floats]:
+        """Those of generalised least squares (m, r), and the regressors' cross products (r, r) in the first lane."""
+        products = filtered.products
+        for _ in range(self.diffuse):
+            products = _eliminated(products)
+        upper = np.triu(products[:-1, :-1].transpose(2, 0, 1))
+        squares = upper + np.triu(upper, 1).mT
+        return np.linalg.solve(squares, products[:-1, -1].T[..., None])[..., 0], squares[0]
 
-        A mean counts as known. Diffuse terms are learnt as the series goes, so its first d values have no prediction.
-        """
-        terms = self.columns[:-1] - filtered.path[:-2]
-        prediction, variance = self.baseline + filtered.path[-2], filtered.path[-1].copy()
-        if self.has_mean:
-            return prediction + terms[0] * (filtered.products[0, 1, 0] / filtered.products[0, 0, 0]), variance
-        errors = self.columns[-1] - filtered.path[-2]
-        seen = ~np.isnan(errors)
-        start = np.flatnonzero(seen)[self.differences - 1] + 1
-        both = np.concatenate((terms, [np.where(seen, errors, 0)]))
-        known = ((terms * (seen / variance))[:, None] * both).cumsum(axis=-1)[..., start - 1 : -1]
+    def one_step(self, point: Floats) -> tuple[Floats, Floats]:
+        """For the columns after the diffuse ones: each period's prediction (c, n) from those before. And its variance
+        (n,), in units of the noise's. An observation that reveals a diffuse term has no prediction."""
+        path = self.filtered(point[None], path=True).path
+        predictions, variance = path[self.diffuse : -1], path[-1]
+        if not self.diffuse:
+            return predictions, variance
+        check_size(self.diffuse, self.columns.size)
+        seen = ~np.isnan(self.columns[-1])
+        errors = self.columns - path[:-1]
+        ahead = errors[: self.diffuse]
+        each = (ahead * seen / variance)[:, None] * np.where(seen, errors, 0)
+        known = np.zeros(each.shape)
+        np.cumsum(each[..., :-1], axis=-1, out=known[..., 1:])
         # Eliminate one term at a time, in all periods at once.
-        ahead = terms[:, start:]
-        while len(ahead):
-            share = ahead[0] / known[0, 0]
-            prediction[start:] += share * known[0, -1]
-            variance[start:] += share * ahead[0]
-            ahead = ahead[1:] - share * known[0, 1:-1]
-            known = known[1:, 1:] - known[1:, :1] * (known[0, 1:] / known[0, 0])
-        prediction[:start] = np.nan
-        return prediction, variance
+        for term in self.columns[: self.diffuse]:
+            revealed = int(np.argmax(seen & (term != 0)))
+            pivot = np.where(np.arange(len(seen)) > revealed, known[0, 0], np.inf)
+            share = ahead[0] / pivot
+            predictions += share * known[0, len(ahead) :]
+            predictions[:, revealed] = np.nan
+            variance += share * ahead[0]
+            ahead = ahead[1:] - share * known[0, 1 : len(ahead)]
+            known = known[1:, 1:] - known[1:, :1] * (known[0, 1:] / pivot)
+        return predictions, variance
+
+
+def _eliminated(products: Floats) -> Floats:
+    """The upper triangle of cross products (c, c, m), net of the first column."""
+    return products[1:, 1:] - products[0, 1:, None] * (products[0, None, 1:] / products[0, 0])

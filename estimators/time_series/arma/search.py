@@ -9,7 +9,8 @@ import numpy as np
 from estimators.arrays import Floats
 from estimators.core.optimise.maximiser import maximise
 from estimators.time_series.arma.likelihood import ArmaLikelihood
-from estimators.time_series.arma.starts import start_families
+from estimators.time_series.arma.orders import Orders
+from estimators.time_series.arma.starts import by_season, start_families
 from estimators.time_series.arma.surface import Surface
 from estimators.time_series.polynomials import inverse_roots, is_stable
 
@@ -37,20 +38,23 @@ class ArmaMaximum:
         return self.parameters + np.concatenate((np.zeros((1, len(moves))), moves, -moves))
 
 
-def highest_maximum(likelihood: ArmaLikelihood, changes: Floats, ma_order: int) -> ArmaMaximum:
+def highest_maximum(likelihood: ArmaLikelihood, changes: Floats) -> ArmaMaximum:
+    """`changes` is the stationary series, with its holes."""
+    return best_summit(likelihood, _starts(likelihood, changes))
+
+
+def best_summit(likelihood: ArmaLikelihood, starts: Floats) -> ArmaMaximum:
     """Always invertible, or on the boundary: a root inside the unit circle has the likelihood of its reciprocal."""
-    order = likelihood.ar_order
-    if order + ma_order == 0:
+    if not likelihood.orders.size:
         none = np.empty(0)
         return ArmaMaximum(none, float(likelihood.values(np.empty((1, 0)))[0]), np.eye(0), none, none, True)
-    starts = _screened(likelihood, *start_families(changes, order, ma_order))
     found: list[ArmaMaximum] = []
     for attempts_left in (3, 2, 1, 0):
         summits = _climb(likelihood, starts)
         best, again = max(summit.value for summit in found + summits), []
         for summit in summits:
             # Two roots on opposite sides of the circle can hold a climb short of the top, so it goes on, mirrored.
-            mirrored = np.append(summit.parameters[:order], _invertible(summit.parameters[order:]))
+            mirrored = invertible(summit.parameters, likelihood.orders)
             settled = summit.converged and np.abs(mirrored - summit.parameters).max() <= 1e-5
             if settled or not attempts_left:
                 found.append(dataclasses.replace(summit, parameters=mirrored))
@@ -63,9 +67,34 @@ def highest_maximum(likelihood: ArmaLikelihood, changes: Floats, ma_order: int) 
     return max(found, key=lambda summit: summit.value + 1e-5 * summit.converged)
 
 
-def _screened(likelihood: ArmaLikelihood, candidates: Floats, sizes: list[int]) -> Floats:
+def _starts(likelihood: ArmaLikelihood, changes: Floats) -> Floats:
+    """The regular and the seasonal polynomials barely interact, so each's families are tried with the other's best."""
+    orders = likelihood.orders
+    if not orders.size:
+        return np.empty((1, 0))
+    regular, sizes = start_families(changes, orders.ar, orders.ma)
+    if not orders.seasonal_ar + orders.seasonal_ma:
+        return screened(likelihood, regular, sizes)
+    seasonal, seasonal_sizes = start_families(by_season(changes, orders.period), *orders.degrees[2:])
+    split = regular.shape[1]
+    first = screened(likelihood, side_by_side(regular[1], seasonal), seasonal_sizes)
+    second = screened(likelihood, side_by_side(regular, first[0, split:]), sizes)
+    return np.concatenate((second, side_by_side(second[0, :split], first[:, split:])[1:]))
+
+
+def side_by_side(regular: Floats, seasonal: Floats) -> Floats:
+    """(m, k), where either may be one point for all."""
+    lanes = np.broadcast_shapes(regular.shape[:-1], seasonal.shape[:-1])
+    points = np.empty((*lanes, regular.shape[-1] + seasonal.shape[-1]))
+    points[:, : regular.shape[-1]], points[:, regular.shape[-1] :] = regular, seasonal
+    return points
+
+
+def screened(likelihood: ArmaLikelihood, candidates: Floats, sizes: list[int]) -> Floats:
+    """The best of each family that stands a chance, the highest first."""
     values = np.fmax(likelihood.values(candidates), -1e300)
     best = np.array([first + values[first:last].argmax() for first, last in pairwise(accumulate(sizes, initial=0))])
+    best = best[np.argsort(-values[best], kind="stable")]
     return candidates[best[values[best] >= values.max() - _MARGIN - _MARGIN_A_PERIOD * likelihood.nobs]]
 
 
@@ -77,8 +106,15 @@ def _climb(likelihood: ArmaLikelihood, starts: Floats) -> list[ArmaMaximum]:
     return list(map(ArmaMaximum, parameters, values, surface.axes, surface.curvature, surface.steps, top.converged))
 
 
-def _invertible(ma: Floats) -> Floats:
-    if is_stable(-ma):
+def invertible(parameters: Floats, orders: Orders) -> Floats:
+    mirrored = parameters.copy()
+    for block in orders.blocks[1::2]:
+        mirrored[block] = _mirrored(parameters[block])
+    return mirrored
+
+
+def _mirrored(ma: Floats) -> Floats:
+    if np.abs(ma).sum() < 1 or is_stable(-ma):
         return ma
     inverses = inverse_roots(-ma)
     return np.poly(inverses / np.maximum(np.abs(inverses), 1) ** 2)[1:].real.astype(np.float64)

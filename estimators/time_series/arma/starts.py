@@ -14,6 +14,9 @@ from estimators.runtime.compiled import In1, In2, Out2, kernel
 from estimators.time_series.correlogram import durbin_levinson, lagged_products
 from estimators.time_series.polynomials import padded, partial_autocorrelations, response
 
+# Correlations further out than this are too weak to mislead a start.
+_YEARS_APART = 12
+
 
 def start_families(changes: Floats, p: int, q: int) -> tuple[Floats, list[int]]:
     """Parameters (m, p + q), and the size of each family in turn. `changes` is the stationary series, with holes."""
@@ -31,6 +34,14 @@ def start_families(changes: Floats, p: int, q: int) -> tuple[Floats, list[int]]:
     partial = partial_autocorrelations(-ar[:, 1:])
     angles = np.arctanh(np.where(np.isnan(partial), 0, partial).clip(-0.999, 0.999))
     return np.concatenate((angles, ma[:, 1:]), axis=1), sizes
+
+
+def by_season(changes: Floats, period: int) -> Floats:
+    """Each season's values in turn, with holes between them: a series whose lags are the seasonal ones."""
+    years = -(-len(changes) // period)
+    table = np.full((years + _YEARS_APART) * period, np.nan)
+    table[: len(changes)] = changes
+    return table.reshape(-1, period).T.ravel()
 
 
 class _Moments:

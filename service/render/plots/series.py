@@ -7,14 +7,12 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.inference.p_values import critical_value
-from estimators.time_series.series import ordered_series
 from service.render.plots import chart
-from service.render.plots.chart import BLUE, GREY, RED, SPAN, Spec, X, Y, band, layer, plot, quantity, rows, rule
+from service.render.plots.chart import BLUE, GREY, SPAN, Spec, Y, layer, plot, quantity, rows, rule
 from service.render.plots.inputs import PlotInputs
 from service.render.plots.residuals import against_fitted, normal_quantiles
 
 _MOST_REGRESSORS = 4
-_HISTORY = 300
 _CORRELATIONS = (
     ("correlogram", "autocorrelations", "Autocorrelation"),
     ("partial_correlogram", "partial_autocorrelations", "Partial autocorrelation"),
@@ -59,34 +57,6 @@ def process(subject: PlotInputs) -> Iterator[Spec]:
         for (name, field, title), first in zip(_CORRELATIONS, (0, 1), strict=True):
             yield plot(name, f"{title}s of the process", _stems(getattr(result, field), first, title))
     yield plot("impulse_response", "Response to a unit shock", _stems(result.ma_weights, 0, "MA weight"))
-
-
-def forecast(subject: PlotInputs) -> Iterator[Spec]:
-    design = subject.design
-    series = ordered_series(design.names[-1], design.y, design.sample, design.rounding[-1])
-    ahead, timeline = subject.result.forecast.columns, series.sample.timeline
-    past, values = series.periods[-_HISTORY:], series.values[-_HISTORY:]
-    # The forecast starts from the last observation, so that one step still draws a line.
-    future = past[-1] + np.arange(len(ahead["estimate"]) + 1)
-    path, low, high = (np.append(values[-1], ahead[name]) for name in ("estimate", "conf_low", "conf_high"))
-    ticks = np.unique(np.linspace(past[0], future[-1], 6).round().astype(np.int64)).tolist()
-    names = [timeline.label(tick) for tick in ticks]
-    time = quantity("x", timeline.time or "Period", axis={"values": ticks, "labels": False})
-    time["scale"] |= {"nice": False}
-    time["axis"]["titlePadding"] = 20
-    labels = rows(x=ticks, text=["" if name is None else str(name) for name in names])
-    unbroken = np.cumsum(np.diff(past, prepend=past[0]) > 1)
-    observed = {"x": time, "y": quantity("y", series.name), "detail": {"field": "stretch", "type": "nominal"}}
-    layers = [
-        band(future, low, high, RED),
-        layer("line", rows(x=past, y=values, stretch=unbroken), observed, color=BLUE, size=1.5, strokeCap="round"),
-        layer("line", rows(x=future, y=path), {"x": X, "y": Y}, color=RED),
-        layer("text", labels, {"x": X, "text": {"field": "text"}}, y="height", dy=13, fontSize=10),
-    ]
-    notes = [f"The band holds each future value with probability {chart.percent(subject.level)}."]
-    if len(past) < series.size:
-        notes.append(f"The last {len(past)} of {series.size:,} observations are shown.")
-    yield plot("forecast", f"Forecast of {series.name}", layers, notes)
 
 
 def innovations(subject: PlotInputs) -> Iterator[Spec]:
