@@ -1,6 +1,7 @@
 """A real server in a process of its own, on loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -75,7 +76,7 @@ def served_shell(folder):
     with serving(folder / "state") as server:
 
         def shell(command):
-            command = command.replace("localhost:8000", server.url)
+            command = re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", server.url, command)
             return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, timeout=120)
 
         yield shell

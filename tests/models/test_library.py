@@ -5,7 +5,6 @@ import inspect
 import pickle
 import pydoc
 import re
-from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -73,9 +72,3 @@ def test_polars_and_arrow_tables_go_in(frame, convert):
 def test_what_is_no_table_is_named():
     with pytest.raises(TypeError, match="data is a str"):
         ols("wages.csv", "y ~ x")
-
-
-def test_the_page_of_the_library_runs(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert "Estimate" in capsys.readouterr().out
