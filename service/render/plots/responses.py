@@ -8,8 +8,8 @@ import numpy as np
 from estimators.time_series.series import ordered_series
 from service.render.plots import chart
 from service.render.plots.chart import BLUE, Spec, band, layer, plot, quantity, rows, rule
+from service.render.plots.forecasts import forecast_in_its_band
 from service.render.plots.inputs import PlotInputs
-from service.render.plots.series import forecast_in_its_band
 
 _MOST_VARIABLES = 6
 _SMALLEST_PANEL = 130
