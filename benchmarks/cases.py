@@ -153,6 +153,16 @@ def _unit_roots(frame: pd.DataFrame) -> Figures:
     return {name: test(series, lags=4).stat for name, test in tests.items()}
 
 
+def _responses(fit: Any) -> Figures:
+    responses = fit.irf(12)
+    return {"last": responses.orth_irfs[-1, -1, -1], "se last": responses.stderr(orth=True)[-1, -1, -1]}
+
+
+def _last_response(answer: Mapping[str, Any]) -> Figures:
+    row = answer["impulse_responses"][-1]
+    return {"last": row["estimate"], "se last": row["std_error"]}
+
+
 def _error_correction(frame: pd.DataFrame) -> Figures:
     rows = frame.sort_values("t")
     gap = sm.OLS(rows.y, sm.add_constant(rows.x)).fit().resid
@@ -302,6 +312,14 @@ PANEL_CASES = (
         tolerance=5e-2,
     ),
     Case("hausman", "panel/hausman", {"formula": PLAIN, **IDS}, PANEL, figures=_statistics),
+    Case("dynamic", "panel/dynamic", {"formula": "y ~ L(y, 1) + x1 + x2 + x3", "collapse": True, **IDS}, PANEL),
+    Case(
+        "fama-macbeth",
+        "panel/fama-macbeth",
+        {"formula": PLAIN, **IDS},
+        PANEL,
+        _linearmodels(linearmodels.FamaMacBeth, f"{PLAIN} + 1"),
+    ),
     Case(
         "did",
         "causal/did",
@@ -416,6 +434,28 @@ SERIES_CASES = (
         "y x t",
         _error_correction,
         _statistics,
+    ),
+    Case(
+        "var",
+        "time-series/var",
+        {"variables": ["x", "y"], "lags": 2, "time": "t"},
+        "y x t",
+        lambda frame: _responses(sm.tsa.VAR(frame.sort_values("t")[["x", "y"]].to_numpy()).fit(2)),
+        _last_response,
+    ),
+    Case(
+        "vecm",
+        "time-series/vecm",
+        {"variables": ["x", "y"], "rank": 1, "time": "t"},
+        "y x t",
+        lambda frame: _responses(sm.tsa.VECM(frame.sort_values("t")[["x", "y"]].to_numpy(), deterministic="co").fit()),
+        _last_response,
+    ),
+    Case(
+        "local-projection",
+        "time-series/local-projection",
+        {"outcome": "y", "shock": "D(x)", "covariates": "L(u, 1:2)", "cumulative": True, "time": "t"},
+        "y x u t",
     ),
 )
 CASES = PANEL_CASES + SERIES_CASES

@@ -46,6 +46,7 @@ NoteCode: TypeAlias = Literal[
     "invalid_rows",
     "lag_weights_change_sign",
     "lagged_outcome",
+    "lags_at_limit",
     "lags_within_where",
     "many_instruments",
     "margin_errors_omitted",

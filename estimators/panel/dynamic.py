@@ -22,7 +22,15 @@ from estimators.core.records import Test, VcovInfo
 from estimators.core.report.fit import Fit, PerRow
 from estimators.core.report.results import ModelResult
 from estimators.data.table import Table
-from estimators.errors import InvalidFormula, InvalidRequest, NotIdentified, TooFewObservations, Unbatchable, listing
+from estimators.errors import (
+    InvalidFormula,
+    InvalidRequest,
+    NotIdentified,
+    TooFewObservations,
+    Unbatchable,
+    blame,
+    listing,
+)
 from estimators.formula.encoding import check_distinct
 from estimators.formula.terms import model_formula
 from estimators.notes import PERFECT_FIT, Note, counted
@@ -117,7 +125,8 @@ def dynamic(table: Table, spec: DynamicSpec) -> DynamicResult:
     lagged = lagged_variables(table, formula.outcome, spec.gmm)
     panel, system = Panel.of(table, formula, spec), spec.method == "system"
     equations = Equations.of(panel, system=system, time_effects=spec.time_effects)
-    check_distinct(equations.names)
+    with blame("time_effects"):
+        check_distinct(equations.names)
     rows, places = equations.rows(in_levels=system)
     regressors, plain = _independent(equations, len(rows))
     kept = plain.kept.tolist()

@@ -10,12 +10,13 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.data.groups import shared
 from estimators.data.table import Table
-from estimators.errors import InvalidRequest, LimitExceeded, blame
+from estimators.errors import InvalidRequest, LimitExceeded, NotIdentified, blame
 from estimators.formula.definitions import columns_read
 from estimators.formula.design import DOUBLE_ROUNDING, SINGLE_ROUNDING
 from estimators.formula.evaluate import lag_of
 from estimators.formula.sample import not_finite, variable
 from estimators.formula.syntax import Call, Node, bare, label
+from estimators.notes import counted
 from estimators.panel.blocks import Block, BlockMatrix
 from estimators.panel.equations import Equation, Equations
 from estimators.runtime.budget import check_deadline, check_size
@@ -184,11 +185,14 @@ def _history(equations: Equations, lagged: Lagged) -> _History:
         if column.missing is not None:
             used &= ~shared(column.missing)[whole.rows]
         rows, periods = whole.rows[used], whole.periods[used]
+        if not len(rows):
+            message = f"'{label(node)}' has no value {counted(lagged.first, 'period')} or more before a fitted row."
+            raise NotIdentified(f"{message} Give it earlier lags in gmm, or add periods.")
         values = values[..., rows]
         if not np.isfinite(values).all():
             position = rows[np.argmax(~np.isfinite(values).reshape(-1, len(rows)).all(axis=0))]
             raise not_finite(table, node, position, table.row_number(position), "or make it missing with ifelse()")
-    start, span = (int(periods.min()), int(np.ptp(periods)) + 1) if len(rows) else (0, 0)
+    start, span = int(periods.min()), int(np.ptp(periods)) + 1
     check_size(1 + system, math.prod(table.batch) * span * equations.entities.count)
     grid = np.full((*table.batch, span, equations.entities.count), np.nan)
     grid[..., periods - start, entities[used]] = values

@@ -14,12 +14,12 @@ from estimators.core.algebra.rank import Reduction
 from estimators.core.algebra.view import View
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.records import Test
-from estimators.errors import InvalidData, listing
+from estimators.errors import InvalidData, LimitExceeded, listing
 from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.formula.encoding import INTERCEPT
 from estimators.lazy import lazy
 from estimators.notes import Note, counted
-from estimators.runtime.budget import check_deadline, check_size
+from estimators.runtime.budget import check_deadline, check_size, current_budget
 
 # The portmanteau test looks this many lags past the model's.
 _FURTHER_LAGS = 10
@@ -82,6 +82,11 @@ class Regression:
     @classmethod
     def of(cls, stacked: Stacked, outcomes: int) -> "Regression":
         count = len(stacked.names) - outcomes
+        if count * outcomes > (most := current_budget().design_columns):
+            raise LimitExceeded(
+                f"The equations have {count * outcomes:,} coefficients in all, past the limit of {most:,} "
+                "(max_design_columns). Use fewer variables or lags."
+            )
         reduction = stacked.independent(range(len(stacked.names)))
         rank = len(reduction.kept) - outcomes
         root = np.tril(stacked.factored.view.shaped(reduction.rotated[:, count:, rank : rank + outcomes]))

@@ -115,7 +115,7 @@ def var(table: Table, spec: VarSpec) -> VarResult:
         df=df,
         parameters=count * (regression.nobs - df),
         tests=tests,
-        notes=[*_stability_notes(largest), *test_notes, *forecast_notes],
+        notes=[*_limit_notes(lags, candidates), *_stability_notes(largest), *test_notes, *forecast_notes],
     )
     return multivariate_report(
         VarResult,
@@ -210,6 +210,14 @@ def _shifts(regression: Regression, fixed: Floats) -> tuple[Floats, list[Note]]:
     broken = (np.abs(aliases @ fixed) > 1e-7 * (np.abs(aliases) @ np.abs(fixed))).any(axis=-2)
     message = "A term that was dropped as collinear moves on its own in the future, so forecasts from there are null."
     return np.where(broken[..., None, :], np.nan, shifts), [Note("not_estimable", message)] if broken.any() else []
+
+
+def _limit_notes(lags: int, candidates: Listing[LagCandidate] | None) -> list[Note]:
+    message = (
+        f"BIC chose {counted(lags, 'lag')}, the most allowed. In a long series, raise max_lags. In a short one lower "
+        "it, since the longest VAR wins by nearly fitting exactly."
+    )
+    return [Note("lags_at_limit", message)] if candidates is not None and 1 < lags == len(candidates) else []
 
 
 def _stability_notes(largest: Floats) -> list[Note]:
