@@ -155,7 +155,9 @@ def dynamic(table: Table, spec: DynamicSpec) -> DynamicResult:
         fitted, residuals = outcome - step.residuals, step.residuals
         return PerRow(*(values[..., places, equations.entities.codes[rows]] for values in (fitted, residuals)))
 
-    effects = {equations.family: equations.names[equations.intercept : equations.terms.start]}
+    families = design.encoding.families
+    if equations.effects:
+        families[equations.family] = equations.names[equations.intercept : equations.terms.start]
     fit = Fit(
         method=f"{spec.method}_gmm",
         design=design,
@@ -165,7 +167,7 @@ def dynamic(table: Table, spec: DynamicSpec) -> DynamicResult:
         notes=[*notes, *test_notes],
         tests=tests,
         slopes=[shown.index(column) for column in equations.terms],
-        term_families=design.encoding.families | (effects if equations.effects else {}),
+        term_families=families,
         per_row=per_row,
         refusal=_NO_LEVELS,
     )

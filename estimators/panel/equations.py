@@ -34,7 +34,7 @@ class Equation(NamedTuple):
 
 @dataclass(frozen=True)
 class Equations:
-    """`design` has the rows that enter in levels or in a difference, and `entities` and `periods` run along them.
+    """`design` is in levels, and `entities` and `periods` run along its rows.
 
     The variables are the intercept, the dummies of the `effects` (periods), the terms, and the outcome. In that order,
     the rank rule drops a term before an effect. Those in differences come first among `all`.

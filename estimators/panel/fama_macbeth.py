@@ -34,7 +34,7 @@ from estimators.formula.design import Design
 from estimators.formula.syntax import as_names
 from estimators.formula.terms import model_formula
 from estimators.notes import Note, counted
-from estimators.panel.structure import Panel, TransformSpec
+from estimators.panel.structure import Panel, PanelSpec
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
 
@@ -45,7 +45,7 @@ _REFERENCE = 1e7
 
 
 @dataclass(frozen=True, kw_only=True)
-class FamaMacbethSpec(TransformSpec):
+class FamaMacbethSpec(PanelSpec):
     parts = (*ROW_PARTS, "periods")
     wild = False
 

@@ -19,7 +19,7 @@ from estimators.time_series.multivariate.regression import Stacked
 Trend: TypeAlias = Literal["constant", "restricted_constant", "restricted_trend", "none"]
 
 # For the mean and then the variance, with n common trends: the coefficients of n^2, n, root n, 1, [n = 1] and [n = 2].
-_SURFACES = {
+_SURFACES: dict[str, dict[str, tuple[tuple[float, ...], ...]]] = {
     "trace": {
         "none": ((2, -1.0, 0, 0.07, 0.07, 0), (3, -0.33, 0, -0.55, 0, 0)),
         "restricted_constant": ((2, 2.01, 0, 0, 0.06, 0.05), (3, 3.6, 0, 0.75, -0.4, -0.3)),

@@ -171,7 +171,8 @@ def _granger(dynamics: Autoregression, df: int) -> list[GrangerTest]:
     values = dynamics.lagged[..., responses[:, None], columns]
     root = row_norms(dynamics.impact)[..., responses, None, None] * dynamics.basis[..., columns, :]
     tests = Estimates([""] * (size // count), values, root, df).wald("")
-    statistics, p_values = (np.moveaxis(part, -1, 0) for part in (tests.statistic, tests.p_value))
+    statistics, p_values = (np.moveaxis(np.asarray(part), -1, 0) for part in (tests.statistic, tests.p_value))
+    pairs = zip(impulses.tolist(), responses.tolist(), statistics, p_values, strict=True)
     return [
         GrangerTest(
             impulse=names[impulse],
@@ -182,7 +183,7 @@ def _granger(dynamics: Autoregression, df: int) -> list[GrangerTest]:
             df=tests.df,
             p_value=p_value,
         )
-        for impulse, response, statistic, p_value in zip(impulses, responses, statistics, p_values, strict=True)
+        for impulse, response, statistic, p_value in pairs
     ]
 
 

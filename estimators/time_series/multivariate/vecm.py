@@ -198,7 +198,7 @@ def _normalised(vectors: Floats, terms: _Terms) -> Floats:
         names = listing(terms.levels.names[:rank])
         message = f"The relations cannot be solved for {names}. Put variables first that take part in them."
         raise NotIdentified(message, field="variables")
-    beta: Floats = np.linalg.solve(vectors[..., :rank, :].mT, vectors.mT).mT
+    beta = np.asarray(np.linalg.solve(vectors[..., :rank, :].mT, vectors.mT).mT, np.float64)
     beta[..., :rank, :] = np.eye(rank)
     return beta
 
