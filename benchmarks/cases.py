@@ -10,7 +10,7 @@ import pandas as pd
 import pyfixest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from arch import unitroot
+from arch import arch_model, unitroot
 from scipy import optimize, stats
 from statsmodels.tsa import stattools
 
@@ -397,6 +397,14 @@ SERIES_CASES = (
         "u t",
         lambda frame: {"ar1": sm.tsa.ARIMA(_ordered(frame, "u"), order=(1, 0, 1)).fit().params[1]},
         tolerance=1e-2,
+    ),
+    Case(
+        "garch",
+        "time-series/garch",
+        {"variable": "u", "order": [1, 0], "time": "t"},
+        "u t",
+        lambda frame: {"alpha1": arch_model(_ordered(frame, "u"), vol="ARCH").fit(disp="off").params["alpha[1]"]},
+        tolerance=5e-2,
     ),
     Case(
         "correlogram",

@@ -16,8 +16,9 @@ from typing import Any
 
 import httpx
 
+from benchmarks import hold_out
 from benchmarks.populations import SHORTFALLS, STUDIES
-from benchmarks.populations.study import Check, Study
+from benchmarks.populations.study import Check, HoldOut, Study
 from tests.servers import serving
 
 _ERRORS_ALLOWED = 3
@@ -58,6 +59,9 @@ def simulate(client: httpx.Client, request: dict[str, Any]) -> dict[str, Any]:
 
 def measure(client: httpx.Client, study: Study, checks: Sequence[Check], replications: int) -> list[Rate]:
     """Checks that ask for the same fit share it."""
+    if isinstance(study, HoldOut):
+        shares = hold_out.covered(client, study, checks, replications)
+        return [Rate(check, share, replications, lost) for check, (share, lost) in zip(checks, shares, strict=True)]
     estimators: dict[str, dict[str, Any]] = {}
     names = []
     for check in checks:

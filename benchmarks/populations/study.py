@@ -1,5 +1,6 @@
 """How a study and its checks are written."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,16 @@ class Study:
         return " x ".join(f"{size:,}" for size in sizes if size)
 
 
+@dataclass(frozen=True)
+class HoldOut(Study):
+    """The last `ahead` rows of each sample are kept from the fit, and their `y` should lie in its intervals.
+
+    A check's name is the place of its row among those, from 1.
+    """
+
+    ahead: int = 1
+
+
 def population(lines: str, size: int, **fields: int) -> dict[str, Any]:
     return {"process": [line.strip() for line in lines.split(";")], "sample_sizes": [size], **fields}
 
@@ -43,6 +54,11 @@ def model(analysis: str, formula: str | None = None, **fields: Any) -> dict[str,
 
 def covers(label: str, term: str = "x", truth: float = 0.5, **fields: Any) -> Check:
     return Check(label, term, truth, fields)
+
+
+def foresees(label: str, step: int = 1, **fields: Any) -> Check:
+    """For a `HoldOut`, whose truth is drawn with each sample."""
+    return Check(label, str(step), math.nan, fields)
 
 
 def rejects(test: str, label: str | None = None, **fields: Any) -> Check:

@@ -12,6 +12,7 @@ from statsmodels.tsa import stattools
 from statsmodels.tsa.ardl import ARDL
 from statsmodels.tsa.arima.model import ARIMA
 
+from benchmarks.gretl import timed_in_gretl
 from benchmarks.harness import Bench, Timed, peer_coefficients, timed
 
 _SMALL, _SMALL_SERIES = 500, 10
@@ -98,20 +99,22 @@ def _compare_arima(bench: Bench, draw: Callable[[int], np.ndarray], order: tuple
         ours, *peers = (
             None if None in times else Timed(fmean(times), {"rows": rows}) for times in zip(*runs, strict=True)
         )
-        for name, peer, target in zip(("statsmodels", "R, arima"), peers, (10, 1), strict=True):
+        for name, peer, target in zip(("statsmodels", "R, arima", "gretl"), peers, (10, 1, None), strict=True):
             if peer is not None:
                 bench.report("ARIMA({},{},{}), {:,} periods".format(*order, rows), ours, {name: peer}, target)
 
 
 def _time_arima(bench: Bench, y: np.ndarray, order: tuple[int, int, int]) -> list[float | None]:
-    """Ours, statsmodels and R. They are compared by their likelihoods: the peers stop short, or on a lower top."""
+    """Ours and the peers'. They are compared by their likelihoods: the peers stop short, or on a lower top."""
     frame = pd.DataFrame({"y": y})
     fields = {"data": bench.store(frame), "variable": "y", "order": order}
     ours = bench.post("time-series/arima", fields, lambda answer: {"top": answer["fit"]["log_likelihood"]})
     with warnings.catch_warnings(action="ignore"):
         python = timed(lambda: ARIMA(y, order=order).fit(), lambda fit: {"top": fit.llf})
     r = bench.r(frame, "", f"arima(d$y, c{order})", "top = fit$loglik")
-    for peer in filter(None, (python, r)):
+    call = "arima {} {} {} ; y --quiet".format(*order) + (" --nc" if order[1] else "")
+    gretl = timed_in_gretl(bench, frame, "setobs 1 1 --special-time-series", call, {"top": "$lnl"})
+    for peer in filter(None, (python, r, gretl)):
         if not -1e-3 < ours.figures["top"] - peer.figures["top"] < 0.02 * abs(peer.figures["top"]):
             raise AssertionError(f"A peer reaches {peer.figures['top']}, and we {ours.figures['top']}")
-    return [found and found.seconds for found in (ours, python, r)]
+    return [found and found.seconds for found in (ours, python, r, gretl)]

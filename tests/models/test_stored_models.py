@@ -52,6 +52,7 @@ MODELS = [
     ("likelihood/regression", PLAIN),
     ("time-series/distributed-lag", {"formula": "y ~ L(x, 0:1) + L(y, 1)", "time": "day"}),
     ("time-series/arima", {"variable": "z", "order": [1, 0, 0], **SERIES}),
+    ("time-series/garch", {"variable": "z", "order": [1, 0], "hypotheses": ["mean = 1"], "time": "t"}),
     ("time-series/error-correction", {"formula": "v ~ walk", "hypotheses": ["error_correction = -1"]}),
     ("systems/fit", {"equations": EQUATIONS, "hypotheses": ["a.x = 1", "a.e = b.z", "b.g = 0"]}),
 ]

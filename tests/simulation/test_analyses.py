@@ -66,6 +66,7 @@ CASES = {
     "systems/fit": ({"equations": EQUATIONS}, ["demand.x", "supply.y", "reduced_form.y.z"]),
     "time-series/distributed-lag": ({"formula": "y ~ x + L(y, 1)"}, ["L(y,1)", "dynamics.x.long_run"]),
     "time-series/arima": ({"variable": "x", "order": [1, 0, 0], "horizon": 1}, ["ar1", "forecast.1", "ljung_box"]),
+    "time-series/garch": ({"variable": "x", "horizon": 1}, ["omega", "ljung_box"]),
     "time-series/correlogram": ({"variable": "x", "lags": 3}, ["ljung_box"]),
     "time-series/unit-root": ({"variable": "walk"}, ["adf", "kpss"]),
     "time-series/error-correction": ({"formula": "follower ~ walk"}, ["long_run.walk", "engle_granger"]),
@@ -83,6 +84,7 @@ ONE_AT_A_TIME = {
     "statistics/balance",
     "statistics/binned-scatter",
     "time-series/arima",
+    "time-series/garch",
     "causal/event-study",
 }
 

@@ -165,13 +165,14 @@ def arima(table: Table, spec: ArimaSpec) -> ArimaResult:
 
 def _statistics(fit: ArimaFit) -> ArimaStatistics:
     data, differences, nobs = fit.regression.data, fit.regression.differences, fit.regression.nobs
-    # The first term is the mean of the series, or the mean of a difference for each period that it spans.
-    level = (
-        fit.estimates.values[0] * max(differences.periods, 1) if data.mean or (data.drift and differences.count) else 0
-    )
+    intercept = 0.0
+    if data.mean or (data.drift and differences.count):
+        # The first term is the mean of the series, or that of a difference for each period that it spans.
+        level = fit.estimates.values[0] * max(differences.periods, 1)
+        intercept = level * math.prod(1 - root for roots in fit.inverses[::2] for root in roots.tolist()).real
     return ArimaStatistics(
         sigma2=fit.variance,
-        intercept=level * float(np.prod(1 - np.concatenate(fit.inverses[::2])).real),
+        intercept=intercept,
         aicc=corrected_penalty(fit.parameters, nobs) - 2 * fit.log_likelihood,
         **criteria(fit.log_likelihood, fit.parameters, nobs),
     )

@@ -48,34 +48,33 @@ def estimate(regression: Regression, orders: Orders, maximum: ArmaMaximum | None
         maximum = maximum or highest_maximum(likelihood, regression.changes)
         around = likelihood.filtered(maximum.neighbours)
         log_likelihood, variance = (float(number[0]) for number in likelihood.concentrated(around))
-    signs = (1, -1, 1, -1)
-    found = np.nan_to_num(around.coefficients[0])
-    inverses = [inverse_roots(sign * found[block]) for sign, block in zip(signs, orders.blocks, strict=True)]
+    found = around.coefficients[0] if math.isfinite(log_likelihood) else np.zeros(orders.size)
+    inverses = [inverse_roots(polynomial) for polynomial in orders.polynomials(found)]
     noisy = variance * nobs > _LEAST_NOISE * float(np.nansum(regression.changes**2))
     fault = _inference_fault(
         maximum, np.append(inverses[1], np.abs(inverses[3]) ** (1 / orders.period)), nobs, noisy=noisy
     )
-    with np.errstate(all="ignore"):
-        shifts, squares = likelihood.slopes(around)
-        slopes = regression.first + shifts @ regression.basis.T
-        predictions, spread = regression.predictions(orders, maximum.parameters, slopes[0])
-    # The coefficients and the slopes move with the parameters along each axis. The slopes have noise of their own too.
-    values, size, count = np.hstack((slopes, around.coefficients)).T, orders.size, len(regression.first)
-    root = np.full((len(values), size + len(squares)), np.nan)
+    shifts, noise = likelihood.slopes(around)
+    # The slopes, less those of least squares, and the coefficients: at the top, and a step along and against each axis.
+    moved, size, count = (
+        np.concatenate((regression.basis @ shifts, around.coefficients.T)),
+        orders.size,
+        len(regression.first),
+    )
+    values = moved[:, 0].copy()
+    values[:count] += regression.first
+    predictions, spread = regression.predictions(orders, maximum.parameters, values[:count])
+    values[[place for place in range(count) if place not in regression.kept]] = np.nan
+    root = np.full((len(values), size + len(noise)), np.nan if fault else 0.0)
     if fault is None:
-        moves = np.hstack((shifts @ regression.basis.T, around.coefficients)).T
-        root[:, :size] = (moves[:, 1 : size + 1] - moves[:, size + 1 :]) / (
+        root[:, :size] = (moved[:, 1 : size + 1] - moved[:, size + 1 :]) / (
             2 * maximum.steps * np.sqrt(maximum.curvature)
         )
-        root[:count, size:] = math.sqrt(variance) * regression.basis @ np.linalg.inv(np.linalg.cholesky(squares)).T
-        root[count:, size:] = 0
-    estimated = np.full(len(values), np.nan)
-    kept = np.append(regression.kept, np.arange(count, len(values)))
-    estimated[kept] = values[kept, 0]
+        root[:count, size:] = math.sqrt(variance) * regression.basis @ noise
     return ArimaFit(
         regression=regression,
         orders=orders,
-        estimates=Estimates([*regression.data.names, *orders.names], estimated, root),
+        estimates=Estimates([*regression.data.names, *orders.names], values, root),
         log_likelihood=log_likelihood,
         variance=variance,
         inverses=inverses,

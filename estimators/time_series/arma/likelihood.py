@@ -60,13 +60,21 @@ class ArmaLikelihood:
         return constant - (self.nobs * np.log(variance) + log_determinant) / 2, variance
 
     def slopes(self, filtered: Filtered) -> tuple[Floats, Floats]:
-        """Those of generalised least squares (m, r), and the regressors' cross products (r, r) in the first lane."""
-        products = filtered.products
-        for _ in range(self.diffuse):
+        """Those of generalised least squares (r, m), and a root (r, r) of their covariance in the first lane, in units
+        of the noise's variance."""
+        products, pivots = filtered.products, []
+        while len(products) > 1:
+            pivots.append(products[0])
             products = _eliminated(products)
-        upper = np.triu(products[:-1, :-1].transpose(2, 0, 1))
-        squares = upper + np.triu(upper, 1).mT
-        return np.linalg.solve(squares, products[:-1, -1].T[..., None])[..., 0], squares[0]
+        count = len(pivots) - self.diffuse
+        slopes, root = np.empty((count, products.shape[-1])), np.zeros((count, count))
+        for place in reversed(range(count)):
+            row = pivots[self.diffuse + place]
+            shares = row[1:] / row[0]
+            slopes[place] = shares[-1] - (shares[:-1] * slopes[place + 1 :]).sum(axis=0)
+            root[place] = -shares[:-1, 0] @ root[place + 1 :]
+            root[place, place] = row[0, 0] ** -0.5
+        return slopes, root
 
     def one_step(self, point: Floats) -> tuple[Floats, Floats]:
         """For the columns after the diffuse ones: each period's prediction (c, n) from those before. And its variance

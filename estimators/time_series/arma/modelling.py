@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations
+from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations, blame
 from estimators.formula.encoding import check_distinct
 from estimators.formula.sample import Sample
 from estimators.notes import counted
@@ -43,7 +43,8 @@ class ArimaModel:
     def regression(self, data: Timetable) -> Regression:
         orders, used = self.orders, self.differences.periods
         data = data.with_terms(mean=self.mean, drift=self.drift)
-        check_distinct([*data.names, *orders.names])
+        with blame("regressors"):
+            check_distinct([*data.names, *orders.names])
         # A seasonal coefficient needs values that are as far apart as its lag.
         apart = orders.period * max(orders.seasonal_ar, orders.seasonal_ma)
         needed = max(orders.size + max(used + len(data.names), 1), used + apart) + 2

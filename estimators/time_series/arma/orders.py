@@ -47,6 +47,10 @@ class Orders:
         """Where each polynomial stands among the parameters."""
         return [slice(*ends) for ends in pairwise(accumulate(self.degrees, initial=0))]
 
+    def polynomials(self, coefficients: Floats) -> list[Floats]:
+        """Each of the four in the signs of an autoregression, from (..., k)."""
+        return [sign * coefficients[..., block] for sign, block in zip((1, -1, 1, -1), self.blocks, strict=True)]
+
 
 @dataclass(frozen=True)
 class Differences:

@@ -10,7 +10,7 @@ from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, InvalidRequest, blame
 from estimators.formula.definitions import columns_read, spelt_out
 from estimators.formula.design import Design, assemble
-from estimators.formula.encoding import Encoding, Factor, check_distinct, encode, plain_column, variable_of
+from estimators.formula.encoding import Encoding, Factor, encode, plain_column, variable_of
 from estimators.formula.functions import column_calls
 from estimators.formula.parser import Parser
 from estimators.formula.sample import Sample, variable
@@ -61,7 +61,6 @@ def _design(table: Table, spec: ArimaSpec) -> Design:
     with blame("regressors"):
         factors = {node: Factor.of(node, sample) for node in formula.factors}
         columns = Encoding((*encode(formula.terms, factors, has_constant=spec.mean), plain_column(outcome)))
-        check_distinct(columns.names[:-1])
         count = len(columns.columns) - 1
         return assemble(formula, sample, columns, (count, count), factors=factors.values())
 

@@ -1,5 +1,6 @@
 """A series and its regressors, made ready for ARMA errors of any orders."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.algebra.least_squares import Factored, Lengths
 from estimators.errors import InvalidData
+from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.notes import counted
 from estimators.runtime.budget import check_size
 from estimators.time_series.arma.likelihood import ArmaLikelihood
@@ -43,9 +45,11 @@ class Timetable:
     def with_terms(self, *, mean: bool, drift: bool) -> "Timetable":
         """They go first, so that a regressor which repeats one is what is dropped."""
         names = [name for name, wanted in (("mean", mean), ("drift", drift)) if wanted]
+        if not names:
+            return self
         length = self.regressors.shape[1]
         terms = [np.ones(length) if name == "mean" else np.arange(1.0, length + 1) for name in names]
-        rounding = np.append(np.zeros(len(names)), self.rounding)
+        rounding = np.append(np.full(len(names), DOUBLE_ROUNDING), self.rounding)
         regressors = np.vstack((*terms, self.regressors))
         return Timetable(self.name, self.values, [*names, *self.names], regressors, rounding, mean, drift)
 
@@ -70,10 +74,12 @@ class Regression:
         self._unbroken = data.observed == periods
         levels = np.vstack((data.regressors, np.append(data.values, np.full(length - periods, np.nan))))
         self._diffuse = self._diffuse_terms(length)
-        # The path through the first values is taken out, and what is left is summed from zero.
-        start = np.where(np.isnan(levels[:, :used]), levels[:, :1], levels[:, :used])
-        self._baseline = differences.continued(start, length)[:, used:] if used else np.zeros((len(levels), 1))
-        rest = levels[:, used:] - self._baseline if used else levels
+        rest, self._baseline = levels, np.zeros((1, 1))
+        if used:
+            # The path through the first values is taken out, and what is left is summed from zero.
+            start = np.where(np.isnan(levels[:, :used]), levels[:, :1], levels[:, :used])
+            self._baseline = differences.continued(start, length)[:, used:]
+            rest = levels[:, used:] - self._baseline
         white = differences.of(levels[:, :periods]) if self._unbroken else self._white(rest[:, : periods - used])
         self._solve(white, levels[:, :periods])
         self._rest = rest
@@ -90,13 +96,16 @@ class Regression:
         """Each period's prediction (n + horizon,) from the observations before it, and its variance in units of the
         noise's. The `slopes` count as known. Observations that differencing uses up have no prediction."""
         explained = slopes @ self._rest[:-1]
-        columns = np.vstack((self._diffuse, self._rest[-1] - explained))
+        columns = np.concatenate((self._diffuse, self._rest[-1:] - explained))
         errors, variance = ArmaLikelihood(columns, orders, self.differences, len(self._diffuse), 0).one_step(point)
         unknown = np.full(self.differences.periods, np.nan)
-        return np.append(unknown, self._baseline[-1] + explained + errors[0]), np.append(unknown, variance)
+        predictions = self._baseline[-1] + explained + errors[0]
+        return np.concatenate((unknown, predictions)), np.concatenate((unknown, variance))
 
     def _transformed(self, columns: Floats) -> Floats:
-        return np.vstack((self.basis.T @ columns[:-1], columns[-1] - self.first @ columns[:-1]))
+        if not self.data.names:
+            return columns
+        return np.concatenate((self.basis.T @ columns[:-1], columns[-1:] - self.first @ columns[:-1]))
 
     def _diffuse_terms(self, length: int) -> Floats:
         """One for each hole among the first periods, in echelon form: each starts at an observation, with a one."""
@@ -135,22 +144,25 @@ class Regression:
 
     def _solve(self, white: Floats, levels: Floats) -> None:
         data, count = self.data, self.differences.count
-        self.kept, self.first, self.basis = np.empty(0, np.int64), np.empty(0), np.empty((0, 0))
         # A difference keeps the rounding of the levels that it came from.
-        size = 2**count * np.nanmax(np.abs(levels), axis=1)
-        if data.names:
-            before = Lengths(np.linalg.norm(white, axis=1), size * np.sqrt(self.nobs)) if count else None
-            rounding = np.maximum(data.rounding, np.finfo(float).eps)
-            factored = Factored(white, constant=data.mean, rounding=rounding, before=before)
+        sizes = 2**count * np.fmax.reduce(np.abs(levels), axis=1) if count else None
+        exact = False
+        if len(data.names) > data.mean:
+            before = None if sizes is None else Lengths(np.linalg.norm(white, axis=1), sizes * math.sqrt(self.nobs))
+            factored = Factored(white, constant=data.mean, rounding=data.rounding, before=before)
             solution = factored.solve(range(len(data.names)))
             self.kept, self.first, self.basis = solution.kept, solution.coefficients, solution.basis
-        residuals = white[-1] - self.first @ white[:-1]
-        exact = bool(data.names) and bool(solution.perfect)
-        if exact or (count and np.ptp(residuals) <= 1e-14 * size[-1]):
+            exact = bool(solution.perfect)
+        else:
+            # There is a mean, or no term at all.
+            self.kept = np.arange(len(data.names))
+            self.first = np.array([white[-1].mean()] if data.mean else [])
+            self.basis = np.eye(len(data.names))
+        if exact or (sizes is not None and np.ptp(white[-1]) <= DOUBLE_ROUNDING * sizes[-1]):
             causes = [counted(count, "difference")] if count else []
-            causes += ["its regressors"] if len(data.names) > data.mean else []
+            causes += ["its regressors"] if len(data.names) > data.mean + data.drift else []
             raise InvalidData(
-                f"'{data.name}' is constant{' after ' if causes else ''}{' and '.join(causes)}, so it has no noise to "
-                "model. Choose a series that follows no exact rule.",
+                f"'{data.name}' is constant after {' and '.join(causes) or 'its drift'}, so it has no noise to model. "
+                "Choose a series that is not an exact trend, nor follows from its regressors exactly.",
                 column=data.name,
             )

@@ -183,7 +183,6 @@ def _clear(likelihood: ArmaLikelihood, points: Floats) -> Bools:
     """(m,): whether every root keeps its distance from the unit circle."""
     orders, coefficients = likelihood.orders, likelihood.filtered(points).coefficients
     clear = np.ones(len(points), dtype=bool)
-    for block, sign, lag in zip(orders.blocks, (1, -1, 1, -1), (1, 1, orders.period, orders.period), strict=True):
-        polynomials = sign * coefficients[:, block]
+    for polynomials, lag in zip(orders.polynomials(coefficients), (1, 1, orders.period, orders.period), strict=True):
         clear &= is_stable(polynomials * _LEAST_ROOT ** (lag * np.arange(1, polynomials.shape[1] + 1)))
     return clear
