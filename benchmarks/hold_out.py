@@ -25,7 +25,7 @@ def covered(client: httpx.Client, study: HoldOut, checks: Sequence[Check], sampl
     found: list[list[pd.Series]] = [[] for _ in checks]
     for start in range(0, samples, _SAMPLES_A_CALL):
         count = min(_SAMPLES_A_CALL, samples - start)
-        table = process.draw(size, start, count).table
+        table = process.draw(size, start, count).table()
         frame = pd.DataFrame({name: np.broadcast_to(table[name].values, (count, size)).ravel() for name in table.names})
         frame["sample"], frame["place"] = np.divmod(frame.index, size)
         frame["place"] -= size - study.ahead - 1

@@ -72,7 +72,7 @@ class ArimaStatistics:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
-    """A model that the automatic search found to be within 2 of the least AICc."""
+    """A model that the automatic search found to be within 4 of the least AICc."""
 
     name: Key[str]
     aicc: Number

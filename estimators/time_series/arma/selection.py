@@ -1,10 +1,10 @@
 """The ARMA orders with the least AICc, by a wider form of Hyndman and Khandakar's (2008) stepwise search.
 
-Theirs moves to the first neighbour that improves. Here all the neighbours of each nearly best model climb together,
-from that model's estimates and from fresh starts, and a climb ends as soon as it is out of the running.
+Theirs moves to the first neighbour that improves, until none does. This one then goes on from the best models that it
+met on the way. All the neighbours of a model climb together, from its estimates and from fresh starts, and a climb ends
+as soon as it is out of the running.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,11 +23,15 @@ from estimators.time_series.arma.starts import start_families
 from estimators.time_series.arma.surface import Surface
 from estimators.time_series.polynomials import is_stable
 
-_FIRST_MODELS = ((2, 2, 1, 1), (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (1, 1, 0, 1))
+_FIRST_MODELS = ((2, 2, 1, 1), (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1))
+# Changes to an AR and an MA order, the simplest first.
+_MOVES = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 # A model with a root nearer to the unit circle is passed over, as in the paper: it has no valid inference.
 _LEAST_ROOT = 1.001
-# Models within this of the least AICc are climbed to the top, and a few of them have their neighbours tried.
-_MARGIN, _PARENTS = 2.0, 2
+# Models within this of the least AICc are climbed to the top, and listed.
+_MARGIN = 4.0
+# The search ends when this many of the best models have had their neighbours tried.
+_PARENTS = 2
 _FRESH_STARTS = 2
 _SCALE, _TOLERANCE, _MOST_STEPS = 1e5, 1e-9, 25
 
@@ -56,7 +60,7 @@ def select(
     search = _Search(regressions, Orders(*most, period), least)
     with np.errstate(all="ignore"):
         search.run()
-        ranked = sorted(search.aicc, key=search.aicc.__getitem__)
+        ranked = search.ranked()
         fit = None
         while ranked and (fit := search.finished(ranked[0])) is None:
             del ranked[0]
@@ -83,15 +87,21 @@ class _Search:
     def run(self) -> None:
         zero, constant = np.zeros(self._largest.size), max(self._regressions)
         firsts = (tuple(np.clip(degrees, self._least, self._largest.degrees).tolist()) for degrees in _FIRST_MODELS)
-        self._try({Choice(degrees, constant): zero for degrees in firsts})
+        self._try({Choice(degrees, constant): zero for degrees in firsts}, math.inf)
         visited: set[Choice] = set()
-        while True:
-            ranked = sorted(self.aicc, key=self.aicc.__getitem__)[:_PARENTS]
-            parents = [choice for choice in ranked if choice not in visited and self.aicc[choice] <= self._bar]
-            if not parents:
-                return
+        current = min(self.aicc, key=self.aicc.__getitem__, default=None)
+        while current is not None:
+            visited.add(current)
+            value, neighbours = self.aicc[current], list(self._neighbours(current))
+            self._try(dict.fromkeys(neighbours, self._points[current]), max(value, self._bar))
+            current = next((near for near in neighbours if self.aicc.get(near, math.inf) < value), None)
+        while parents := [choice for choice in self.ranked()[:_PARENTS] if choice not in visited]:
             visited.update(parents)
-            self._try({near: self._points[own] for own in reversed(parents) for near in self._neighbours(own)})
+            starts = {near: self._points[own] for own in reversed(parents) for near in self._neighbours(own)}
+            self._try(starts, self._bar)
+
+    def ranked(self) -> list[Choice]:
+        return sorted(self.aicc, key=self.aicc.__getitem__)
 
     def finished(self, choice: Choice) -> ArimaFit | None:
         """To full precision, and at a higher maximum if a thorough search finds one that is clear of the circle."""
@@ -119,16 +129,15 @@ class _Search:
         return corrected_penalty(len(regression.kept) + sum(choice.degrees) + 1, regression.nobs)
 
     def _neighbours(self, choice: Choice) -> Iterator[Choice]:
-        for pair in itertools.product((-1, 0, 1), repeat=2):
-            for move in ((*pair, 0, 0), (0, 0, *pair)):
-                degrees = tuple(degree + change for degree, change in zip(choice.degrees, move, strict=True))
-                limits = zip(self._least, degrees, self._largest.degrees, strict=True)
-                if all(low <= degree <= high for low, degree, high in limits):
-                    yield Choice(degrees, choice.constant)
+        for move in (*((0, 0, *pair) for pair in _MOVES), *((*pair, 0, 0) for pair in _MOVES)):
+            degrees = tuple(degree + change for degree, change in zip(choice.degrees, move, strict=True))
+            limits = zip(self._least, degrees, self._largest.degrees, strict=True)
+            if all(low <= degree <= high for low, degree, high in limits):
+                yield Choice(degrees, choice.constant)
         yield from (Choice(choice.degrees, constant) for constant in self._regressions)
 
-    def _try(self, parents: Mapping[Choice, Floats]) -> None:
-        """Each new model, given the point of a model beside it."""
+    def _try(self, parents: Mapping[Choice, Floats], bar: float) -> None:
+        """Each new model, given the point of a model beside it. Those whose AICc is above the `bar` are forgotten."""
         new = [choice for choice in parents if choice not in self.tried and self._penalty(choice) > 0]
         self.tried.update(new)
         for constant in self._regressions:
@@ -139,7 +148,7 @@ class _Search:
                 for start in self._starts(choice, parents[choice])
             ]
             if climbers:
-                self._climb([choice for choice, _ in climbers], np.array([start for _, start in climbers]))
+                self._climb([choice for choice, _ in climbers], np.array([start for _, start in climbers]), bar)
 
     def _starts(self, choice: Choice, parent: Floats) -> Floats:
         free, regular = self._free(choice.degrees), choice.degrees[:2]
@@ -154,20 +163,20 @@ class _Search:
         starts[1:, free] = self._fresh[regular]
         return starts
 
-    def _climb(self, choices: list[Choice], starts: Floats) -> None:
+    def _climb(self, choices: list[Choice], starts: Floats, bar: float) -> None:
         degrees = tuple(map(max, zip(*(choice.degrees for choice in choices), strict=True)))
         used, orders = self._free(degrees), self._orders(degrees)
         likelihood = self._regressions[choices[0].constant].likelihood(orders)
         penalties = np.array([self._penalty(choice) for choice in choices])
         if orders.size:
             free = np.array([self._free(choice.degrees)[used] for choice in choices])
-            surface = Surface(likelihood, starts[:, used], free, (penalties - self._bar) / 2)
+            surface = Surface(likelihood, starts[:, used], free, (penalties - bar) / 2)
             top = maximise(surface, starts[:, used], scale=_SCALE, tolerance=_TOLERANCE, most_steps=_MOST_STEPS)
             points, values = top.parameters, np.where(top.converged, top.point.value, np.nan)
         else:
             points, values = starts[:, used], likelihood.values(starts[:, used])
         criteria = penalties - 2 * values
-        running = np.flatnonzero(criteria <= self._bar)
+        running = np.flatnonzero(criteria <= bar)
         if not len(running):
             return
         points = np.array([invertible(point, orders) for point in points[running]])
