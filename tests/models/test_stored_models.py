@@ -54,6 +54,7 @@ MODELS = [
     ("likelihood/regression", PLAIN),
     ("time-series/distributed-lag", {"formula": "y ~ L(x, 0:1) + L(y, 1)", "time": "day"}),
     ("time-series/arima", {"variable": "z", "order": [1, 0, 0], **SERIES}),
+    ("time-series/garch", {"variable": "z", "order": [1, 0], "hypotheses": ["mean = 1"], "time": "t"}),
     ("time-series/error-correction", {"formula": "v ~ walk", "hypotheses": ["error_correction = -1"]}),
     ("time-series/var", {"variables": ["v", "z"], "lags": 1, "hypotheses": ["v.L(z, 1) = z.L(v, 1)"]}),
     ("time-series/vecm", {"variables": ["v", "walk"], "rank": 1, "hypotheses": ["relation1.walk = v.relation1"]}),
