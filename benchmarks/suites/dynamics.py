@@ -1,7 +1,5 @@
 """Vector autoregressions, cointegration, local projections, dynamic panels and Fama-MacBeth."""
 
-import shutil
-import subprocess
 from typing import Any
 
 import linearmodels
@@ -11,21 +9,10 @@ import statsmodels.api as sm
 from scipy import signal
 from statsmodels.tsa.api import VAR, VECM
 
-from benchmarks.harness import Bench, Timed, peer_coefficients, timed
+from benchmarks.gretl import timed_in_gretl
+from benchmarks.harness import Bench, peer_coefficients, timed
 
 _HORIZON = 24
-# gretl times itself, so reading the file does not count.
-_DPANEL = """
-open "{path}" --quiet
-setobs firm year --panel-vars
-matrix times = zeros(3, 1)
-loop i = 1..3
-    set stopwatch
-    dpanel 1 ; y x1 x2 --two-step --quiet
-    times[i] = $stopwatch
-endloop
-printf "figures %.17g %.17g %.17g\\n", minc(times), $coeff[1], $stderr[1]
-"""
 
 
 def _series(bench: Bench, count: int, rows: int, persistence: float) -> pd.DataFrame:
@@ -82,15 +69,9 @@ def time_local_projection(bench: Bench) -> None:
     bench.report(work, ours, {"statsmodels": timed(project, dict)})
 
 
-def _gretl_dpanel(bench: Bench, frame: pd.DataFrame) -> Timed | None:
-    program, path, script = shutil.which("gretlcli"), bench.folder / "panel.csv", bench.folder / "dpanel.inp"
-    if program is None:
-        return None
-    frame.to_csv(path, index=False)
-    script.write_text(_DPANEL.format(path=path))
-    output = subprocess.run([program, "--english", "-b", script], capture_output=True, text=True, check=True).stdout
-    seconds, estimate, error = next(line.split()[1:] for line in output.splitlines() if line.startswith("figures"))
-    return Timed(float(seconds), {"L(y,1)": float(estimate), "se L(y,1)": float(error)})
+def _persistence(answer: dict[str, Any]) -> dict[str, float]:
+    row = answer["coefficients"][0]
+    return {"estimate": row["estimate"], "error": row["std_error"]}
 
 
 def time_difference_gmm(bench: Bench) -> None:
@@ -101,7 +82,11 @@ def time_difference_gmm(bench: Bench) -> None:
     ids = {"firm": np.repeat(np.arange(firms) + 1, years), "year": np.tile(np.arange(years) + 2001, firms)}
     frame = pd.DataFrame(ids | {"y": y.ravel(), "x1": x1.ravel(), "x2": x2.ravel()})
     fields = {"data": bench.store(frame), "formula": "y ~ L(y, 1) + x1 + x2", "entity": "firm", "time": "year"}
-    ours, peer = bench.post("panel/dynamic", fields), _gretl_dpanel(bench, frame)
+    ours = bench.post("panel/dynamic", fields, _persistence)
+    figures = {"estimate": "$coeff[1]", "error": "$stderr[1]"}
+    peer = timed_in_gretl(
+        bench, frame, "setobs firm year --panel-vars", "dpanel 1 ; y x1 x2 --two-step --quiet", figures
+    )
     bench.report(f"Two-step difference GMM, {firms:,} entities by {years} periods", ours, {"gretl": peer}, target=2)
 
 
