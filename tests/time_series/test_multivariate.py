@@ -60,8 +60,10 @@ def test_lags_are_chosen_on_a_common_sample_and_refitted_on_all():
     assert np.diff(fit.candidates.columns["bic"]) / 195 == approx(np.diff(theirs.ics["bic"][1:]))
 
 
-def test_a_choice_at_the_limit_has_a_note():
-    assert "lags_at_limit" in codes(var(MACRO[:37], RATES))
+def test_a_choice_at_its_limit_has_a_note():
+    assert codes(var(MACRO, RATES, max_lags=2)) == ["lags_at_limit"]
+    stationary = vecm(MACRO, ["D(infl)", "D(unemp)"])
+    assert stationary.rank == 2 and "full_rank" in codes(stationary)
 
 
 def test_a_lagged_exogenous_term_costs_no_row_and_reaches_into_the_future():
