@@ -12,7 +12,7 @@ from statsforecast.models import AutoARIMA
 from benchmarks.gretl import timed_in_gretl
 from benchmarks.harness import Bench, Timed, peer_coefficients, timed
 
-# The peers take about a second a series for automatic orders, so they get this many, and their time is scaled up.
+# Peers that take up to seconds for each series get this many, and their time is scaled up.
 _PEER_SERIES = 12
 _AIRLINE_IN_GRETL = """total = 0
 loop foreach i stores
@@ -27,17 +27,25 @@ def time_airline(bench: Bench) -> None:
     series = np.array([_monthly(bench, 144, [1, -1], -0.4, -1, -0.6) for _ in range(count)])
     frame = _stacked(series)
     fields = _batch(bench, frame, order=[0, 1, 1], seasonal_order=[0, 1, 1])
-    ours = bench.post("batches", fields, lambda answer: {"top": sum(row["log_likelihood"] for row in answer["fit"])})
+    few = min(count, _PEER_SERIES)
+
+    def tops(answer: Any) -> dict[str, float]:
+        values = [row["log_likelihood"] for row in answer["fit"]]
+        return {"top": sum(values), "first tops": sum(values[:few])}
+
+    ours = bench.post("batches", fields, tops)
     wide = pd.DataFrame(series.T).add_prefix("y")
     setup = "setobs 12 2000:01 --time-series\nlist stores = y*\ndataset addobs 12\nsmpl ; -12"
     gretl = timed_in_gretl(bench, wide, setup, _AIRLINE_IN_GRETL, {"top": "total"})
     call = (
         "sapply(d, function(y) { m <- arima(ts(y, frequency = 12), c(0, 1, 1), c(0, 1, 1)); predict(m, 12); m$loglik })"
     )
-    r = bench.r(wide, "", call, "top = sum(fit)")
+    r = bench.r(wide.iloc[:, :few], "", call, "`first tops` = sum(fit)")
     work = f"The airline model on {count} series of 144 months, one batch"
     bench.report(work, ours, {"gretl": gretl}, 1, tolerance=1e-4)
-    bench.report(work, ours, {"R, arima": r}, 20, tolerance=1e-4)
+    bench.report(
+        work, ours, {f"R, arima (timed on {few})": r and Timed(r.seconds * count / few, r.figures)}, 20, tolerance=1e-4
+    )
 
 
 def time_automatic_orders(bench: Bench) -> None:

@@ -1,5 +1,6 @@
 """The regressors in the periods that a forecast covers."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from estimators.core.report.responses import Mean
 from estimators.data.column import Column, Level
 from estimators.data.comparison import on_common_labels
 from estimators.data.labels import in_calendar_order
-from estimators.data.matching import conformed, level_places, template_of
+from estimators.data.matching import KINDS, conformed, level_places, template_of
 from estimators.data.subtables import subtable
 from estimators.data.table import Data, Table, as_table
 from estimators.data.timeline import Timeline
@@ -62,7 +63,7 @@ def _from_later_rows(sample: Sample, encoding: Encoding, horizon: int) -> Future
     if sample.table.window is not None:
         sample.table.window.reach(horizon)
     rows, steps = _rows_of_series(sample)
-    rows = _at_each_step(sample, rows, steps, horizon, "The data")
+    rows = _at_each_step(sample, rows, steps, horizon, "The data has")
     values = _evaluated(sample, encoding, rows)
     return Future(values, _times(sample, sample.timeline, horizon))
 
@@ -72,14 +73,18 @@ def _from_table(design: Design, encoding: Encoding, future: Table, horizon: int)
     predictor = Predictor.of(design, Mean(encoding), None, (), None, ())
     future = _own_rows(sample, predictor.read(future))
     calendar, rows, steps = _placed(sample, future)
-    future = subtable(future, _at_each_step(sample, rows, steps, horizon, "It"))
+    future = subtable(future, _at_each_step(sample, rows, steps, horizon, "There is"))
+    absent = _absent_column(sample, encoding, future)
     if predictor.lagged:
         future = _with_the_past(sample, future)
         predictor = replace(predictor, rows=SampleSpec(define=predictor.rows.define, time=_PERIOD), times=None)
     else:
         predictor = replace(predictor, rows=SampleSpec(define=predictor.rows.define))
-    _require_columns(sample, encoding, future)
-    values = _evaluated(predictor.sample(future), encoding, np.arange(horizon))
+    try:
+        values = _evaluated(predictor.sample(future), encoding, np.arange(horizon))
+    except (InvalidData, UnknownColumn) as error:
+        # A column may be absent for as long as its lags last.
+        raise absent or error from None
     return Future(values, _times(sample, calendar, horizon))
 
 
@@ -122,11 +127,13 @@ def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
         return fitted, np.arange(future.rows), np.arange(1, future.rows + 1)
     known = sample.table[spec.time].take(fitted.rows).distinct()
     dated = conformed(future, {spec.time: template_of(known)})
-    calendar = Timeline.of(dated, None, spec.time, spec.frequency, like=known)
-    if len(calendar.rows) and calendar.label(last) != fitted.label(last):
+    calendar = None
+    with suppress(InvalidData):
+        calendar = Timeline.of(dated, None, spec.time, spec.frequency, like=known)
+    if calendar is None or (len(calendar.rows) and calendar.label(last) != fitted.label(last)):
         raise InvalidData(
-            f"'{spec.time}' does not continue the data's calendar, which ends at {fitted.label(last)}. "
-            "Give the periods that follow it, or leave the column out if the rows are the steps in order.",
+            f"'{spec.time}' does not continue the data's calendar, which ends at {fitted.label(last)}. Write the "
+            "periods that follow as the data does, or leave the column out if the rows are the steps in order.",
             column=spec.time,
         )
     return calendar, calendar.rows[calendar.order], calendar.periods[calendar.order] - last
@@ -140,7 +147,7 @@ def _at_each_step(sample: Sample, rows: Ints, steps: Ints, horizon: int, source:
         time = sample.timeline.time and sample.timeline.label(_last_period(sample) + covered + 1)
         place = "" if time is None else f" ({sample.timeline.time} {time})"
         raise InvalidRequest(
-            f"{source} has no row for step {covered + 1:,}{place}, and a forecast of {counted(horizon, 'step')} needs "
+            f"{source} no row for step {covered + 1:,}{place}, and a forecast of {counted(horizon, 'step')} needs "
             f"the regressors at each. Give them in future, or set horizon to {covered:,}.",
             field="future",
         )
@@ -152,14 +159,14 @@ def _with_the_past(sample: Sample, future: Table) -> Table:
     table = sample.table
     rows, steps = _rows_of_series(sample)
     past = subtable(table, rows[steps <= 0])
-    periods = np.concatenate((np.arange(1.0, future.rows + 1), steps[steps <= 0]))
+    periods = np.concatenate((np.arange(1.0, future.rows + 1), steps[steps <= 0]), dtype=np.float64)
     defined = {name for name, _ in definitions_in(table)}
 
     def load(name: str) -> Column:
         if name == _PERIOD:
             return Column("number", periods)
         old = past.stored(name)
-        return _appended(future[name] if name in future else old.holding(np.full(future.rows, np.nan)), old)
+        return _appended(name, future[name] if name in future else old.holding(np.full(future.rows, np.nan)), old)
 
     names = [name for name in table.names if name not in defined or name in future]
     joined = Table([*names, _PERIOD], load, len(periods))
@@ -168,20 +175,23 @@ def _with_the_past(sample: Sample, future: Table) -> Table:
     return joined
 
 
-def _appended(first: Column, second: Column) -> Column:
+def _appended(name: str, first: Column, second: Column) -> Column:
     if first.labels is None and second.labels is None:
         return Column(second.kind, np.concatenate((first.local, second.local)), traits=second.traits)
     if first.kind != second.kind or first.labels is None or second.labels is None:
-        raise InvalidData("A column holds text where the data has numbers, or the reverse. Send it in the data's type.")
+        raise InvalidData(
+            f"'{name}' holds {KINDS[first.kind]}, unlike the data's. Send it in the same type.", column=name
+        )
     labels, *places = on_common_labels(first, second)
     return in_calendar_order(Column(second.kind, np.concatenate(places), labels))
 
 
-def _require_columns(sample: Sample, encoding: Encoding, future: Table) -> None:
+def _absent_column(sample: Sample, encoding: Encoding, future: Table) -> UnknownColumn | None:
     unknown = [Name(name) for factor in encoding.factors for name in names_in(factor.node) if name not in future]
     for name in sorted(columns_read(unknown, sample.table)[0]):
         if name in sample.table and name not in future:
-            raise UnknownColumn(f"There is no column '{name}', which the regressors need. Add it.", column=name)
+            return UnknownColumn(f"There is no column '{name}', which the regressors need. Add it.", column=name)
+    return None
 
 
 def _evaluated(sample: Sample, encoding: Encoding, rows: Ints) -> Floats:

@@ -46,7 +46,7 @@ def test_a_function_of_a_column_is_the_fits():
 
 def test_a_lag_needs_no_future_until_it_runs_out():
     assert ahead(PAST, "L(x, 2)", AHEAD[["month"]], horizon=2).values[1].tolist() == [100, 121]
-    with pytest.raises(InvalidData, match="missing at step 3"):
+    with pytest.raises(UnknownColumn, match="no column 'x'"):
         ahead(PAST, "L(x, 2)", AHEAD[["month"]])
 
 
@@ -65,6 +65,7 @@ def test_the_future_of_several_series_gives_the_chosen_one(entity):
         (AHEAD[1:], InvalidRequest, "step 1"),
         (AHEAD[:0], InvalidRequest, "step 1"),
         (AHEAD.assign(month="2021-01"), InvalidData, "both have"),
+        (AHEAD.assign(month=[1, 2, 3]), InvalidData, "does not continue"),
         (AHEAD.drop(columns="x"), UnknownColumn, "no column 'x'"),
         (AHEAD.assign(x=[1, None, 2]), InvalidData, "missing at step 2"),
         (AHEAD.assign(x=[1, 2, -1]), InvalidData, "not finite in row 3"),

@@ -109,3 +109,15 @@ def test_months_written_as_counts_of_days_are_not_taken_for_scattered_days(post,
 def test_the_change_in_an_exact_trend_is_constant_despite_rounding(post):
     data = {"date": (1990 + np.arange(40) / 12).tolist()}
     assert "constant" in post("time-series/correlogram", 422, data=data, variable="D(date)")["detail"]
+
+
+def test_the_future_reaches_a_form_a_table_and_a_batch(client, post):
+    model = {"variable": "tbill", "time": "quarter", "order": [1, 1, 0], "regressors": "inflation", "horizon": 2}
+    macro, future = {"data": "example:macro"}, {"quarter": ["2010Q1", "2009Q4"], "inflation": [1, 2]}
+    expected = post("time-series/arima", **macro, **model, future=future)["forecast"]
+    form = macro | model | {"order": "[1, 1, 0]"}
+    sent = client.post("/v1/time-series/arima", data=form, files={"future": ("plan.csv", "inflation\n2\n1\n")})
+    table = post("tables", **macro, analysis="time-series/arima", models=[model | {"future": future}])
+    batch = post("batches", **macro, **model, analysis="time-series/arima", future=future, parts="forecast")
+    assert sent.json()["forecast"] == table["models"][0]["result"]["forecast"] == expected
+    assert [row["estimate"] for row in batch["forecast"]] == [row["estimate"] for row in expected]

@@ -39,7 +39,6 @@ from estimators.notes import Note, counted
 from estimators.time_series.arma.backtest import BacktestStep, backtest
 from estimators.time_series.arma.estimation import ArimaFit, corrected_penalty
 from estimators.time_series.arma.modelling import ArimaModel, fit_requested, period_of
-from estimators.time_series.arma.orders import Orders
 from estimators.time_series.arma.reading import Reading, read
 from estimators.time_series.arma.selection import Selection
 from estimators.time_series.arma.spec import ArimaSpec
@@ -60,8 +59,12 @@ class Forecast(Interval):
 
 @dataclass(frozen=True, kw_only=True)
 class ArimaStatistics:
-    """`intercept` is the constant in the equation of the differences. The criteria count `sigma2` too."""
+    """`intercept` is the constant in the equation of the differences. The criteria count `sigma2` too.
 
+    `chosen` names a model whose orders were automatic.
+    """
+
+    chosen: str | None = None
     sigma2: Number
     log_likelihood: Number
     intercept: Number
@@ -152,7 +155,7 @@ def arima(table: Table, spec: ArimaSpec) -> ArimaResult:
         order=(orders.ar, differences.regular, orders.ma),
         seasonal_order=(orders.seasonal_ar, differences.seasonal, orders.seasonal_ma) if seasonal else None,
         period=period if period > 1 else None,
-        fit=_statistics(found),
+        fit=_statistics(found, spec.automatic),
         backtest=steps,
         candidates=selection and _candidates(selection),
         ar_roots=root_listing(found.inverses[0]),
@@ -163,7 +166,7 @@ def arima(table: Table, spec: ArimaSpec) -> ArimaResult:
     )
 
 
-def _statistics(fit: ArimaFit) -> ArimaStatistics:
+def _statistics(fit: ArimaFit, automatic: bool) -> ArimaStatistics:
     data, differences, nobs = fit.regression.data, fit.regression.differences, fit.regression.nobs
     intercept = 0.0
     if data.mean or (data.drift and differences.count):
@@ -171,6 +174,7 @@ def _statistics(fit: ArimaFit) -> ArimaStatistics:
         level = fit.estimates.values[0] * max(differences.periods, 1)
         intercept = level * math.prod(1 - root for roots in fit.inverses[::2] for root in roots.tolist()).real
     return ArimaStatistics(
+        chosen=ArimaModel.of(fit).name if automatic else None,
         sigma2=fit.variance,
         intercept=intercept,
         aicc=corrected_penalty(fit.parameters, nobs) - 2 * fit.log_likelihood,
@@ -187,7 +191,7 @@ def _candidates(selection: Selection) -> Listing[Candidate]:
     chosen, names = ArimaModel.of(selection.fit), []
     for choice in selection.ranking:
         data = selection.regressions[choice.constant].data
-        orders = Orders(*choice.degrees, chosen.orders.period)
+        orders = chosen.orders.with_degrees(choice.degrees)
         names.append(replace(chosen, orders=orders, mean=data.mean, drift=data.drift).name)
     return Listing(Candidate, name=names, aicc=np.array(list(selection.ranking.values())))
 

@@ -77,7 +77,7 @@ def _first_fit(data: Timetable, spec: ArimaSpec, period: int, origins: int) -> A
         raise
 
 
-def _scores(fit: ArimaFit, values: Floats, origin: int, critical: float) -> Floats:
+def _scores(fit: ArimaFit, values: Floats, origin: int, critical: Number) -> Floats:
     """(4, steps): whether each step was observed and, if so, its squared and absolute errors and its coverage."""
     errors = np.abs(values[origin : len(fit.predictions)] - fit.predictions[origin:])
     seen = ~np.isnan(errors)

@@ -92,7 +92,7 @@ def fit_requested(data: Timetable, spec: ArimaSpec, period: int) -> tuple[ArimaF
     fixed = None if spec.seasonal_order is None else seasonal_d
     differences = choose_differences(data, period, fixed, 1 if spec.drift else math.inf)
     most = _most_orders(data, orders, differences, seasonal=fixed is None and period > 1)
-    selection = select(_regressions(data, spec, orders, differences), period, orders.degrees, most)
+    selection = select(_regressions(data, spec, orders, differences), orders, most)
     return selection.fit, selection
 
 

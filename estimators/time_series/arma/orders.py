@@ -1,5 +1,6 @@
 """The orders of a seasonal ARIMA model, and the layout of its parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -20,6 +21,10 @@ class Orders:
     seasonal_ar: int = 0
     seasonal_ma: int = 0
     period: int = 1
+
+    def with_degrees(self, degrees: Sequence[int]) -> "Orders":
+        ar, ma, seasonal_ar, seasonal_ma = degrees
+        return Orders(ar, ma, seasonal_ar, seasonal_ma, self.period)
 
     @property
     def degrees(self) -> tuple[int, int, int, int]:

@@ -53,11 +53,9 @@ class Selection:
     tried: int
 
 
-def select(
-    regressions: Mapping[bool, Regression], period: int, least: tuple[int, ...], most: tuple[int, ...]
-) -> Selection:
+def select(regressions: Mapping[bool, Regression], least: Orders, most: tuple[int, ...]) -> Selection:
     """Among degrees from `least` to `most`. The `regressions` are with the constant and without, or one of them."""
-    search = _Search(regressions, Orders(*most, period), least)
+    search = _Search(regressions, least.with_degrees(most), least.degrees)
     with np.errstate(all="ignore"):
         search.run()
         ranked = search.ranked()
@@ -66,8 +64,8 @@ def select(
             del ranked[0]
     if fit is None:
         # With seasonal orders that were given, even the smallest model may lie on the boundary.
-        ranked = [Choice(least, max(regressions))]
-        fit = estimate(regressions[max(regressions)], Orders(*least, period))
+        ranked = [Choice(least.degrees, max(regressions))]
+        fit = estimate(regressions[max(regressions)], least)
     best = corrected_penalty(fit.parameters, fit.regression.nobs) - 2 * fit.log_likelihood
     rivals = {choice: search.aicc[choice] for choice in ranked[1:] if search.aicc[choice] <= best + _MARGIN}
     return Selection(fit, regressions, {ranked[0]: best} | rivals, len(search.tried))
@@ -95,7 +93,7 @@ class _Search:
             value, neighbours = self.aicc[current], list(self._neighbours(current))
             self._try(dict.fromkeys(neighbours, self._points[current]), max(value, self._bar))
             current = next((near for near in neighbours if self.aicc.get(near, math.inf) < value), None)
-        while parents := [choice for choice in self.ranked()[:_PARENTS] if choice not in visited]:
+        while parents := [choice for choice in self._leaders() if choice not in visited]:
             visited.update(parents)
             starts = {near: self._points[own] for own in reversed(parents) for near in self._neighbours(own)}
             self._try(starts, self._bar)
@@ -103,9 +101,17 @@ class _Search:
     def ranked(self) -> list[Choice]:
         return sorted(self.aicc, key=self.aicc.__getitem__)
 
+    def _leaders(self) -> list[Choice]:
+        """The best models are often one ARMA with several seasonal parts, so the best of each ARMA leads too."""
+        ranked, firsts = self.ranked(), dict[tuple[int, ...], Choice]()
+        for choice in ranked:
+            if self.aicc[choice] <= self._bar - _MARGIN / 2:
+                firsts.setdefault(choice.degrees[:2], choice)
+        return list(dict.fromkeys([*ranked[:_PARENTS], *list(firsts.values())[:_PARENTS]]))
+
     def finished(self, choice: Choice) -> ArimaFit | None:
         """To full precision, and at a higher maximum if a thorough search finds one that is clear of the circle."""
-        regression, orders = self._regressions[choice.constant], self._orders(choice.degrees)
+        regression, orders = self._regressions[choice.constant], self._largest.with_degrees(choice.degrees)
         likelihood = regression.likelihood(orders)
         own = best_summit(likelihood, self._points[choice][None, self._free(choice.degrees)])
         for summit in sorted((own, highest_maximum(likelihood, regression.changes)), key=lambda top: -top.value):
@@ -117,9 +123,6 @@ class _Search:
     @property
     def _bar(self) -> float:
         return min(self.aicc.values(), default=math.inf) + _MARGIN
-
-    def _orders(self, degrees: tuple[int, ...]) -> Orders:
-        return Orders(*degrees, self._largest.period)
 
     def _free(self, degrees: tuple[int, ...]) -> Bools:
         return self._lags < np.repeat(degrees, self._largest.degrees)
@@ -141,14 +144,9 @@ class _Search:
         new = [choice for choice in parents if choice not in self.tried and self._penalty(choice) > 0]
         self.tried.update(new)
         for constant in self._regressions:
-            climbers = [
-                (choice, start)
-                for choice in new
-                if choice.constant == constant
-                for start in self._starts(choice, parents[choice])
-            ]
-            if climbers:
-                self._climb([choice for choice, _ in climbers], np.array([start for _, start in climbers]), bar)
+            own = [choice for choice in new if choice.constant == constant]
+            lost = self._climb({choice: self._starts(choice, parents[choice]) for choice in own}, bar)
+            self._climb({choice: self._other_starts(choice, parents[choice]) for choice in lost}, bar)
 
     def _starts(self, choice: Choice, parent: Floats) -> Floats:
         free, regular = self._free(choice.degrees), choice.degrees[:2]
@@ -157,35 +155,47 @@ class _Search:
             return warm[None]
         regression, seasonal = self._regressions[choice.constant], warm[free][sum(regular) :]
         candidates, sizes = start_families(regression.changes, *regular)
-        likelihood = regression.likelihood(self._orders(choice.degrees))
+        likelihood = regression.likelihood(self._largest.with_degrees(choice.degrees))
         self._fresh[regular] = screened(likelihood, side_by_side(candidates, seasonal), sizes)[:_FRESH_STARTS]
         starts = np.tile(warm, (len(self._fresh[regular]) + 1, 1))
         starts[1:, free] = self._fresh[regular]
         return starts
 
-    def _climb(self, choices: list[Choice], starts: Floats, bar: float) -> None:
+    def _other_starts(self, choice: Choice, parent: Floats) -> Floats:
+        """White noise, and the best of its other neighbours."""
+        known = [near for near in self._neighbours(choice) if self._points.get(near, parent) is not parent]
+        others = [self._points[near] for near in sorted(known, key=self.aicc.__getitem__)[:1]]
+        return np.array([np.zeros(len(parent)), *others]) * self._free(choice.degrees)
+
+    def _climb(self, models: Mapping[Choice, Floats], bar: float) -> list[Choice]:
+        """From the starts of each. Returns those that might beat the `bar`, but reached no top clear of the circle."""
+        if not models:
+            return []
+        choices = [choice for choice, own in models.items() for _ in own]
+        starts = np.concatenate(list(models.values()))
         degrees = tuple(map(max, zip(*(choice.degrees for choice in choices), strict=True)))
-        used, orders = self._free(degrees), self._orders(degrees)
+        used, orders = self._free(degrees), self._largest.with_degrees(degrees)
         likelihood = self._regressions[choices[0].constant].likelihood(orders)
         penalties = np.array([self._penalty(choice) for choice in choices])
         if orders.size:
             free = np.array([self._free(choice.degrees)[used] for choice in choices])
             surface = Surface(likelihood, starts[:, used], free, (penalties - bar) / 2)
             top = maximise(surface, starts[:, used], scale=_SCALE, tolerance=_TOLERANCE, most_steps=_MOST_STEPS)
-            points, values = top.parameters, np.where(top.converged, top.point.value, np.nan)
+            points, values, converged = top.parameters, top.point.value, top.converged
         else:
-            points, values = starts[:, used], likelihood.values(starts[:, used])
+            points, values, converged = starts[:, used], likelihood.values(starts[:, used]), np.ones(len(starts), bool)
         criteria = penalties - 2 * values
         running = np.flatnonzero(criteria <= bar)
         if not len(running):
-            return
+            return []
         points = np.array([invertible(point, orders) for point in points[running]])
-        for place, point, clear in zip(running, points, _clear(likelihood, points), strict=True):
+        for place, point, usable in zip(running, points, _clear(likelihood, points) & converged[running], strict=True):
             choice = choices[place]
-            if clear and criteria[place] < self.aicc.get(choice, math.inf):
+            if usable and criteria[place] < self.aicc.get(choice, math.inf):
                 self.aicc[choice] = float(criteria[place])
                 self._points[choice] = np.zeros(len(used))
                 self._points[choice][used] = point
+        return [choice for choice in dict.fromkeys(choices[place] for place in running) if choice not in self.aicc]
 
 
 def _clear(likelihood: ArmaLikelihood, points: Floats) -> Bools:

@@ -124,7 +124,7 @@ class GarchResult(FittedResult):
     def variances(self, series: Floats) -> Floats:
         """The conditional variances (n,) of a series in the order of time."""
         orders, terms = GarchOrders(self.order[0], self.order[1], self.asymmetric), self.estimates.values
-        return Variances(series, orders, np.linalg.solve(orders.to_terms(len(terms)), terms)).values
+        return Variances(series, orders, np.linalg.inv(orders.to_terms(len(terms))) @ terms).values
 
 
 @estimator(GarchSpec)

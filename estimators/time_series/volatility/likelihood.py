@@ -20,6 +20,7 @@ class Derivatives:
     value: float
     scores: Floats
     hessian: Floats
+    least_variance: float
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class GarchLikelihood:
             scores[-1] = -(df**2) * by_df
             hessian[-1, :size] = hessian[:size, -1] = -(df**2) * mixed
             hessian[-1, -1] = df**4 * own + 2 * df**3 * by_df.sum()
-        return Derivatives(self._value(path, parameters), scores, hessian)
+        return Derivatives(self._value(path, parameters), scores, hessian, float(path.values.min()))
 
     def _value(self, path: Variances, parameters: Floats) -> float:
         count, ratios, logs = len(self.series), path.squares / path.values, np.log(path.values).sum()

@@ -117,10 +117,10 @@ class Variances:
         slopes = np.empty((orders.size, self._padded.shape[1]))
         slopes[:, :lead] = 0
         slopes[0, :lead] = self._shock_slopes[:, 0].sum()
+        slopes[0, lead:] = self._weighted(self._shock_slopes)
+        slopes[1, lead:] = 1
         earlier = (self._padded[0, lead - lag : -lag] for lag in range(1, orders.garch + 1))
-        for row, direct in zip(
-            slopes, (self._weighted(self._shock_slopes), 1, *self._lags(self._shocks), *earlier), strict=True
-        ):
+        for row, direct in zip(slopes[2:], (*self._lags(self._shocks), *earlier), strict=True):
             row[lead:] = direct
         _recur(slopes, self._betas, lead)
         return slopes

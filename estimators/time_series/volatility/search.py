@@ -109,6 +109,8 @@ def _point(likelihood: GarchLikelihood, held: Bools, parameters: Floats) -> Boun
     found = likelihood.derivatives(np.maximum(parameters, lower))
     gradient, room = found.scores.sum(axis=1), parameters - lower
     on_bound = room <= _ON_BOUND
+    # The variance may span many powers of ten, and omega matters where it is least.
+    on_bound[1] = room[1] <= _ON_BOUND * found.least_variance
     free = ~(held | (on_bound & (gradient <= 0)))
     while True:
         point = Point.from_hessian(np.array(found.value), gradient[free], found.hessian[free][:, free])
