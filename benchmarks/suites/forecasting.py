@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from arch import arch_model
 from scipy import signal
-from statsforecast.models import AutoARIMA
 
 from benchmarks.gretl import timed_in_gretl
 from benchmarks.harness import Bench, Timed, peer_coefficients, timed
@@ -113,6 +112,8 @@ def _batch(bench: Bench, frame: pd.DataFrame, **fields: Any) -> dict[str, Any]:
 
 
 def _statsforecast(series: np.ndarray) -> Timed:
+    from statsforecast.models import AutoARIMA
+
     AutoARIMA().fit(series[0, :30])
     start = time.perf_counter()
     found = {str(store): AutoARIMA(season_length=12).fit(y).model_["aicc"] for store, y in enumerate(series)}
