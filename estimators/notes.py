@@ -45,6 +45,7 @@ NoteCode: TypeAlias = Literal[
     "lag_weights_change_sign",
     "lagged_outcome",
     "lags_within_where",
+    "leads_omitted",
     "margin_errors_omitted",
     "margin_ignores_jump",
     "negative_variance",
@@ -82,6 +83,7 @@ NoteCode: TypeAlias = Literal[
     "treatment_varies",
     "unbalanced_panel",
     "unbounded_interval",
+    "uncertain_start",
     "uncentred_r_squared",
     "undefined_moments",
     "unstable_process",
@@ -89,6 +91,7 @@ NoteCode: TypeAlias = Literal[
     "wald_only",
     "weak_instruments",
     "white_omitted",
+    "wide_cutoff",
     "zero_groups_dropped",
     "zero_residuals",
 ]

@@ -157,7 +157,7 @@ class BootstrapInference:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Row:
-    """One quantity, with its test of zero."""
+    """One quantity, with its test of zero. Under CR2, each has its own `df`."""
 
     term: Key[str]
     estimate: Number
@@ -166,6 +166,7 @@ class Row:
     p_value: Number
     conf_low: Number
     conf_high: Number
+    df: Number | None = None
     bootstrap: BootstrapInference | None = None
 
 
@@ -193,6 +194,7 @@ class VcovInfo:
     df: float
     clusters: dict[str, int] | None = None
     lags: int | None = None
+    cutoff_km: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

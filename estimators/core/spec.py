@@ -12,16 +12,28 @@ from estimators.formula.design import DesignSpec
 from estimators.formula.syntax import Names, as_names
 
 Vcov: TypeAlias = Literal[
-    "classical", "robust", "HC0", "HC1", "HC2", "HC3", "cluster", "cluster_jackknife", "hac", "driscoll_kraay"
+    "classical",
+    "robust",
+    "HC0",
+    "HC1",
+    "HC2",
+    "HC3",
+    "cluster",
+    "CR2",
+    "cluster_jackknife",
+    "hac",
+    "driscoll_kraay",
+    "conley",
 ]
 MarginKind: TypeAlias = Literal["average", "mean", "predicted"]
 At: TypeAlias = Mapping[str, Level | list[Level]]
 OnInvalid: TypeAlias = Literal["refuse", "null"]
-CLUSTERED = ("cluster", "cluster_jackknife")
+CLUSTERED = ("cluster", "CR2", "cluster_jackknife")
 KERNELS = ("hac", "driscoll_kraay")
 # These need only scores. The others need the leverage or the refits of least squares.
-SANDWICHES = ("classical", "robust", "HC0", "HC1", "cluster", *KERNELS)
+SANDWICHES = ("classical", "robust", "HC0", "HC1", "cluster", *KERNELS, "conley")
 EVERY_VCOV = get_args(Vcov)
+CONLEY_FIELDS = ("latitude", "longitude", "cutoff_km")
 
 ROW_PARTS = ("covariance", "residuals", "fitted")
 
@@ -47,6 +59,9 @@ class InferenceSpec(DesignSpec):
 
     vcov: Vcov | None = None
     hac_lags: int | None = None
+    latitude: str | None = None
+    longitude: str | None = None
+    cutoff_km: float | None = None
     level: float = 0.95
     alternative: Alternative = "two_sided"
     hypotheses: Names = ()
@@ -63,6 +78,7 @@ class InferenceSpec(DesignSpec):
         if self.vcov is not None and self.vcov not in self.covariances:
             message = f"This model has no vcov '{self.vcov}'. Choose from {listing(self.covariances)}."
             raise InvalidRequest(message, field="vcov")
+        self._check_conley()
         if self.bootstrap is not None:
             check_choice("bootstrap.type", self.bootstrap.get("type", "wild"), ("wild", "pairs"))
             if not self.wild:
@@ -74,6 +90,22 @@ class InferenceSpec(DesignSpec):
     @property
     def covariances(self) -> Collection[str]:
         return SANDWICHES
+
+    @property
+    def vcov_columns(self) -> Mapping[str, str]:
+        return {name: text for name in ("latitude", "longitude") if (text := getattr(self, name)) is not None}
+
+    def _check_conley(self) -> None:
+        for name in CONLEY_FIELDS:
+            if self.vcov == "conley" and getattr(self, name) is None:
+                raise InvalidRequest(f"vcov 'conley' needs latitude, longitude and cutoff_km. Give {name}.", field=name)
+            if self.vcov != "conley" and getattr(self, name) is not None:
+                raise InvalidRequest(f"{name} needs vcov 'conley'. Set that, or remove it.", field=name)
+        if self.cutoff_km is not None and not self.cutoff_km > 0:
+            raise InvalidRequest(f"cutoff_km is {self.cutoff_km:g}. Give a distance above zero.", field="cutoff_km")
+        if self.latitude is not None and self.latitude == self.longitude:
+            message = f"latitude and longitude are both '{self.latitude}'. Name two columns."
+            raise InvalidRequest(message, field="longitude")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A formula and data, turned into the arrays that an estimator fits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +35,11 @@ class DesignSpec(SampleSpec):
 
     cluster: Names = ()
     drop_singletons: bool | None = None
+
+    @property
+    def vcov_columns(self) -> Mapping[str, str]:
+        """By field, what the covariance reads in each row besides the clusters."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -153,7 +158,8 @@ def select_rows(
     """The rows that have what is needed and their clusters, with the terms of those clusters."""
     clusters = _cluster_terms(table, spec.cluster)
     grouped = (("cluster", node) for term in clusters for node in term)
-    return Sample(table, spec, [*needs, *grouped], grouped_by=_group_name((*clusters, *effects))), clusters
+    located = ((field, variable(table, text)) for field, text in spec.vcov_columns.items())
+    return Sample(table, spec, [*needs, *grouped, *located], grouped_by=_group_name((*clusters, *effects))), clusters
 
 
 def assemble(

@@ -120,7 +120,7 @@ def _parse_formula(text: str, columns: tuple[str, ...]) -> Formula:
         endogenous, instruments = (expand(part, others)[0] for part in instrumented) if instrumented else ((), ())
         if instrumented and not endogenous:
             raise syntax_error("No endogenous regressor is named", instrumented[0].position, _SHAPE)
-        groups, trends = _absorbed(effects) if effects else ((), ())
+        groups, trends = effects_and_trends(effects) if effects else ((), ())
         formula = Formula(outcome, terms, intercept, groups, endogenous, instruments, trends)
         _check_roles(formula)
         return formula
@@ -169,7 +169,7 @@ def _with_matches(node: Node, columns: Sequence[str]) -> Node:
     return node
 
 
-def _absorbed(node: Node) -> tuple[tuple[Term, ...], tuple[tuple[Term, Node], ...]]:
+def effects_and_trends(node: Node) -> tuple[tuple[Term, ...], tuple[tuple[Term, Node], ...]]:
     """The effects, and each slope with its effect."""
 
     def without_slopes(part: Node) -> Node:

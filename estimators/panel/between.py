@@ -8,7 +8,7 @@ import numpy as np
 
 from estimators.core.algebra.least_squares import Lengths
 from estimators.core.estimator import estimator
-from estimators.core.linear.entities import clustered_by_entity, require_nested
+from estimators.core.linear.entities import clustered_by_entity, require_nested, require_one_place
 from estimators.core.linear.fit import LinearFit, fit_linear
 from estimators.core.linear.results import linear_statistics, transformed_model
 from estimators.core.linear.subset import restricted
@@ -42,6 +42,8 @@ def between(table: Table, spec: BetweenSpec) -> PanelResult:
     if spec.vcov in CLUSTERED or (spec.vcov is None and spec.bootstrap is not None):
         spec = clustered_by_entity(spec)
     panel = Panel.of(table, model_formula(spec.formula, table, effects=False), spec)
+    if spec.vcov == "conley":
+        require_one_place(panel.design.sample, panel.entities)
     variation = Variation.of(panel)
     fit = fit_means(_of_means(panel, variation), panel, variation)
     model = transformed_model("between", fit, panel.design, spec)

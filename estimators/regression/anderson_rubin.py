@@ -59,11 +59,11 @@ def confidence_set(stages: Stages, reduced: Inference, level: float) -> tuple[An
     if np.isnan(third.estimates.wald_statistic()):
         return _omitted("the outcome is an exact function of the regressors and instruments")
     if any(note.code == "covariance_repaired" for part in (first, reduced, third) for note in part.notes):
-        return _omitted("the multiway covariance of the instruments is indefinite. Cluster by one column to get it")
+        return _omitted("the covariance of the instruments is indefinite. Cluster by one column to get it")
     square, at_zero, at_centre = (part.estimates.root @ part.estimates.root.T for part in (first, reduced, third))
     variance = np.array([at_centre, scale * ((at_centre - at_zero) / centre + centre * square), scale**2 * square])
     values = np.array([third.estimates.values, -scale * first.estimates.values])
-    limit = count * special.fdtri(count, reduced.estimates.df, level)
+    limit = count * special.fdtri(count, reduced.estimates.test_df, level)
     pieces = _accepted(values, limit * variance, spherical=stages.kind == "classical")
     intervals = [
         AcceptedInterval(conf_low=centre + scale * low, conf_high=centre + scale * high) for low, high in pieces

@@ -8,7 +8,7 @@ import numpy as np
 
 from estimators.core.linear.results import LinearSpec
 from estimators.core.records import Key, Listing, Prose, Test
-from estimators.core.spec import KERNELS
+from estimators.core.spec import CONLEY_FIELDS, KERNELS
 from estimators.errors import listing
 from estimators.formula.design import Design
 from estimators.formula.parser import Parser
@@ -29,7 +29,7 @@ _TITLES = {
     "chow": "Chow",
 }
 _SAMPLE_FIELDS = ("formula", "where", "entity", "time", "frequency", "weights", "weight_type")
-_OLS_FIELDS = (*_SAMPLE_FIELDS, "drop_singletons", "vcov", "hac_lags")
+_OLS_FIELDS = (*_SAMPLE_FIELDS, "drop_singletons", "vcov", "hac_lags", *CONLEY_FIELDS)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,8 +125,8 @@ class Reader:
         """The changes to the request that make its errors allow for serial correlation, unless they do already."""
         entities = self.design.sample.file_order.entities
         if entities is None or entities.count == 1:
-            return {"vcov": "hac", "cluster": None}
-        if self.spec.vcov in KERNELS or any(map(entities.nested_in, self.design.clusters)):
+            return {"vcov": "hac", "cluster": None, **dict.fromkeys(CONLEY_FIELDS)}
+        if self.spec.vcov in (*KERNELS, "conley") or any(map(entities.nested_in, self.design.clusters)):
             return {}
         return {"vcov": None, "cluster": [self.spec.entity]}
 

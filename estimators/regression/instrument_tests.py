@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.core.algebra.least_squares import Solution
-from estimators.core.inference.estimates import row_norms
+from estimators.core.inference.estimates import Estimates, row_norms
 from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.records import Key, Number, Test
 from estimators.errors import listing
@@ -22,13 +22,15 @@ class FirstStage:
     """How well the excluded instruments explain one endogenous regressor.
 
     `f` is classical and `robust_f` uses the chosen covariance. With several endogenous regressors, `conditional_f`
-    (Sanderson and Windmeijer) measures what is left for this one once the others are explained.
+    (Sanderson and Windmeijer) measures what is left for this one once the others are explained. With one,
+    `effective_f` (Montiel Olea and Pflueger, 2013) is the measure of strength that holds under the chosen covariance.
     """
 
     term: Key[str]
     f: Test
     robust_f: Test
     conditional_f: Test | None = None
+    effective_f: Number | None = None
     partial_r_squared: Number
 
 
@@ -46,6 +48,7 @@ def first_stage(stages: Stages) -> tuple[FirstStage, ...]:
                 f=f,
                 robust_f=robust_f,
                 conditional_f=_conditional_f(stages, column, null) if len(stages.endogenous) > 1 else None,
+                effective_f=_effective_f(chosen.estimates) if len(stages.endogenous) == 1 else None,
                 partial_r_squared=explained / (explained + left),
             )
         )
@@ -56,6 +59,7 @@ def strength_notes(rows: Sequence[FirstStage]) -> list[Note]:
     weak = {}
     for row in rows:
         statistics = [test.statistic for test in (row.f, row.robust_f, row.conditional_f) if test is not None]
+        statistics += [] if row.effective_f is None else [row.effective_f]
         least = np.fmin.reduce(np.array(statistics), axis=None)
         if least < WEAK_F:
             weak[row.term] = least
@@ -98,7 +102,7 @@ def sargan(stages: Stages, solution: Solution) -> Test:
 def hansen_j(stages: Stages) -> Test:
     """The two-step GMM criterion, with an uncentred weight from the 2SLS residuals and no small-sample factor."""
     statistic = stages.moments.surplus.wald_statistic() * stages.moments.factor
-    if stages.kind not in ("cluster", "driscoll_kraay"):
+    if stages.kind not in ("cluster", "CR2", "driscoll_kraay"):
         statistic = statistic * _free_rows(stages) / stages.fit.design.nobs
     # With no more clusters than restrictions, the criterion equals their number whatever the data.
     return _agreement(stages, statistic if stages.moments.estimates.df >= stages.surplus else np.nan * statistic)
@@ -110,6 +114,13 @@ def _agreement(stages: Stages, statistic: Number) -> Test:
 
 def _free_rows(stages: Stages) -> int:
     return stages.fit.df_residual + len(stages.fit.solution.kept)
+
+
+def _effective_f(estimates: Estimates) -> Number:
+    """b'Qb / tr(VQ). The instruments are orthonormal net of the other regressors, so Q is the identity."""
+    degenerate = np.isnan(estimates.std_errors).all(axis=-1)
+    variance = np.where(degenerate, np.nan, np.square(estimates.root).sum(axis=(-1, -2)))
+    return row_norms(estimates.values) ** 2 / variance
 
 
 def _conditional_f(stages: Stages, column: int, null: str) -> Test:

@@ -48,7 +48,7 @@ class QuantileSpec(MarginSpec):
 
     @property
     def covariances(self) -> Collection[str]:
-        return "classical", "robust", "cluster", *KERNELS
+        return "classical", "robust", "cluster", *KERNELS, "conley"
 
 
 @dataclass(frozen=True, kw_only=True)

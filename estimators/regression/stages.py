@@ -65,6 +65,7 @@ class Span:
             parameters=self.parameters,
             sigma=sigma,
             linear=True,
+            trends=None if self.fit.trends is None else self.fit.trends.solver,
         )
         return infer([""] * rank, values, scores, self.fit.design, kind, lags)
 
@@ -157,7 +158,8 @@ class Stages:
         whitener = np.concatenate((solution.whitener, instruments.whitener @ surplus), axis=-1)
         span = Span(self.fit, instruments.columns, whitener, self.surplus)
         error = self.residual(solution.residual_weights)
-        kind: Vcov = "HC0" if self.kind in ("HC2", "HC3") else self.kind
+        # Leverage belongs to a regression's own residuals, which these are not.
+        kind: Vcov = "HC0" if self.kind in ("HC2", "HC3") else "cluster" if self.kind == "CR2" else self.kind
         sigma = np.where(solution.perfect, np.nan, self.fit.sigma)
         inference = span.sums(span.split(error)[0], error, sigma, kind, self.lags)
         return Moments(span, inference.estimates, inference.factor)

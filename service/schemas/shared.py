@@ -63,6 +63,12 @@ class VcovFields(Schema):
     """One to three columns to cluster by. `firm^year` combines two."""
     hac_lags: int | None = Field(None, ge=0, le=10**9)
     """Lags of the `hac` and `driscoll_kraay` kernel. The default is floor(4 (T/100)^(2/9))."""
+    latitude: str | None = None
+    """For vcov `conley`: the column of latitudes, in decimal degrees."""
+    longitude: str | None = None
+    """For vcov `conley`: the column of longitudes, from -180 to 180 or from 0 to 360."""
+    cutoff_km: float | None = Field(None, gt=0)
+    """For vcov `conley`: the errors of rows within this distance of each other may be correlated."""
 
 
 class LevelFields(Schema):

@@ -72,6 +72,8 @@ class Contents:
     def _covariance(self, vcov: Mapping[str, Any] | None) -> str | None:
         if vcov is None:
             return None
+        if "cutoff_km" in vcov:
+            return f"Conley ({vcov['cutoff_km']:g} km)"
         kind = str(vcov["type"]).replace("_", " ")
         clusters = ", ".join(self._labels.of(name, "^") for name in vcov.get("clusters", ()))
         return f"{kind} ({clusters})" if clusters else kind

@@ -68,6 +68,11 @@ class Trends:
         """For each trend, the levels in which it varies beyond the earlier ones."""
         return [slope.varies for slope in self._slopes]
 
+    @property
+    def columns(self) -> list[tuple[Groups, Floats]]:
+        """For each trend, its levels and its orthonormal values (n,)."""
+        return [(slope.groups, slope.values) for slope in self._slopes]
+
     def leverage(self) -> Floats:
         """What the slopes add to that of their effect, if it is the only one."""
         return np.sum([slope.values**2 for slope in self._slopes], axis=0)
@@ -76,24 +81,28 @@ class Trends:
         """With each slope's amounts (..., p, G). The levels are those that go with them."""
         absorber, view = self._absorber, View.of(matrix).centred()
         levels, before = absorber.project(view)
-        own = np.concatenate(
-            [view.group_sums(slope.groups, self._weights * slope.values) for slope in self._slopes], axis=-1
-        )
-        target = own.reshape(-1, own.shape[-1]) - self._fitted_by(levels)
-        solution = self._solved(target, np.ravel(before.centred))
-        levels = tuple(
-            whole - part.reshape(whole.shape) for whole, part in zip(levels, self._levels_of(solution), strict=True)
-        )
+        totals = [view.group_sums(groups, self._weights * values) for groups, values in self.columns]
+        levels, parts = self.with_slopes(levels, totals, before.centred)
         remainder = View.of(absorber.effects.subtract(view, levels))
-        amounts = [
-            np.ascontiguousarray(part).reshape(*view.shift.shape, -1) for part in np.split(solution, self._cuts, axis=1)
-        ]
+        amounts = [np.ascontiguousarray(part).reshape(*view.shift.shape, -1) for part in parts]
         for slope, amount in zip(self._slopes, amounts, strict=True):
             task = partial(_subtract_slope, remainder.data, amount, slope.groups.codes, slope.values)
             parallel_map(task, range(len(view.pick)), remainder.size)
         levels[absorber.effects.groups.index(absorber.effects.largest)][...] += view.shaped(view.shift)[..., None]
         absorbed = Absorbed(view.shaped(remainder.data), levels, replace(before, tolerance=ITERATED_TOLERANCE))
         return absorbed, [view.shaped(amount) for amount in amounts]
+
+    def with_slopes(
+        self, levels: Sequence[Floats], totals: Sequence[Floats], lengths: Floats
+    ) -> tuple[tuple[Floats, ...], list[Floats]]:
+        """From the `levels` that fit c columns alone, to those that go with the slopes, and their amounts (c, G).
+
+        `totals` are the columns' weighted products with each of `columns`, and `lengths` their own lengths.
+        """
+        own = np.concatenate(totals, axis=-1)
+        solution = self._solved(own.reshape(-1, own.shape[-1]) - self._fitted_by(levels), np.ravel(lengths))
+        pairs = zip(levels, self._levels_of(solution), strict=True)
+        return tuple(whole - part.reshape(whole.shape) for whole, part in pairs), np.split(solution, self._cuts, axis=1)
 
     def in_own_units(self, amounts: Sequence[Floats]) -> tuple[list[Floats], list[Floats]]:
         """For one column's `amounts` (G,): what they add to each effect's intercepts, and the slope in each trend."""

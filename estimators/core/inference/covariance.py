@@ -11,10 +11,13 @@ from estimators.arrays import Floats, Ints
 from estimators.core.algebra.effects import count_parameters, loose_effects
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
+from estimators.core.inference.conley import cutoff_of, spatial_sums
+from estimators.core.inference.cr2 import adjusted_scores
 from estimators.core.inference.estimates import Estimates, matrix_root
 from estimators.core.inference.few_clusters import few_cluster_notes, few_treated_notes
 from estimators.core.inference.hac import bartlett_root, default_lags
 from estimators.core.inference.jackknife import jackknife_changes
+from estimators.core.inference.satterthwaite import Satterthwaite
 from estimators.core.inference.scores import Scores
 from estimators.core.records import VcovInfo
 from estimators.core.spec import CLUSTERED, KERNELS, InferenceSpec, Vcov
@@ -26,6 +29,8 @@ from estimators.notes import Note, counted
 from estimators.runtime.threads import parallel_map, row_chunks
 
 _FULL_LEVERAGE = 1 - 1e-9
+# Conley's variance falls short by about the share of all pairs that it counts.
+_WIDE_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,7 @@ class _Meat:
     df: float
     blind: Floats | None = None
     lags: int | None = None
+    satterthwaite: Satterthwaite | None = None
     notes: list[Note] = field(default_factory=list)
 
 
@@ -73,12 +79,18 @@ def infer(
         return Inference(Estimates(names, values, reference, df), VcovInfo(type=kind, df=df), ())
     if kind == "cluster":
         meat = _clustered(scores, design)
+    elif kind == "CR2":
+        meat = _bias_reduced(scores, design)
+    elif kind == "conley":
+        meat = _conley(scores, design)
     elif kind == "cluster_jackknife":
         meat = _jackknife(scores, design)
     elif kind in KERNELS:
         meat = (_newey_west if kind == "hac" else _driscoll_kraay)(scores, design, lags)
     else:
         meat = _heteroskedastic(scores, design, kind)
+    if not scores.corrected:
+        meat.factor = 1.0
     if not scores.linear:
         # A sandwich does not move with the scale of the weights or of the outcome, so neither may its yardstick.
         unit = 1.0 if design.weights is None or design.weight_type == "frequency" else design.weights.mean(axis=-1)
@@ -88,8 +100,10 @@ def infer(
     blind = None if meat.blind is None else reference @ meat.blind
     df = meat.df if scores.linear else math.inf
     clusters = {groups.name: groups.count for groups in design.clusters} if kind in CLUSTERED else None
-    info = VcovInfo(type=kind, df=df, clusters=clusters, lags=meat.lags)
-    return Inference(Estimates(names, values, root, df, reference, blind), info, tuple(meat.notes), meat.factor)
+    cutoff = cutoff_of(design) if kind == "conley" else None
+    info = VcovInfo(type=kind, df=df, clusters=clusters, lags=meat.lags, cutoff_km=cutoff)
+    estimates = Estimates(names, values, root, df, reference, blind, satterthwaite=meat.satterthwaite)
+    return Inference(estimates, info, tuple(meat.notes), meat.factor)
 
 
 def leverage(scores: Scores, design: Design) -> Floats:
@@ -181,29 +195,58 @@ def _clustered(scores: Scores, design: Design) -> _Meat:
         signed = [
             (-1) ** (len(part) + 1) * root @ root.swapaxes(-1, -2) for part, root in zip(subsets, roots, strict=True)
         ]
-        total: Floats = np.sum(signed, axis=0)
-        spectrum = np.linalg.eigvalsh(total)
-        negative = spectrum[..., 0] < -1e-12 * np.abs(signed).max(axis=(0, -1, -2))
-        if negative.any() and negative.ndim:
-            raise Unbatchable
-        # Whitened parameters are the same in any units, and so is the repair. fixest clips in the user's own units.
-        meat.root = matrix_root(total)
-        if negative.any():
-            message = "The multiway covariance had negative eigenvalues, which were set to zero."
-            meat.notes.append(Note("covariance_repaired", message))
+        meat.root, repairs = _repaired(np.sum(signed, axis=0), np.abs(signed).max(axis=(0, -1, -2)), "multiway")
+        meat.notes += repairs
     return meat
 
 
-def _jackknife(scores: Scores, design: Design) -> _Meat:
+def _repaired(total: Floats, size: Floats, kind: str) -> tuple[Floats, list[Note]]:
+    """A root of a sum that may be indefinite, and whose terms are of this `size`.
+
+    Whitened parameters are the same in any units, and so is the repair. fixest clips in the user's own units.
+    """
+    spectrum, rounding = np.linalg.eigvalsh(total), 1e-12 * size[..., None]
+    negative = (spectrum < -rounding).any(axis=-1)
+    if negative.any() and negative.ndim:
+        raise Unbatchable
+    root = matrix_root(total) * (spectrum > rounding)[..., None, :]
+    message = f"The {kind} covariance had negative eigenvalues, which were set to zero."
+    return root, [Note("covariance_repaired", message)] if negative.any() else []
+
+
+def _conley(scores: Scores, design: Design) -> _Meat:
+    sums = spatial_sums(scores, design)
+    root, notes = _repaired(sums.pairs, sums.own.max(axis=(-1, -2), initial=0), "spatial")
+    if sums.share > _WIDE_SHARE:
+        message = (
+            f"{sums.share:.0%} of all pairs of rows lie within {cutoff_of(design):g} km. As with few clusters, the "
+            "errors then tend to be too small, and they reach zero once all pairs do. Compare with a shorter cutoff_km."
+        )
+        notes.append(Note("wide_cutoff", message))
+    return _Meat(root, _row_factor(scores, design.nobs), design.nobs - scores.parameters, notes=notes)
+
+
+def _bias_reduced(scores: Scores, design: Design) -> _Meat:
+    clusters = _only_cluster(design, "CR2")
+    sums, degrees = adjusted_scores(scores, design)
+    root = triangle(View.of(sums))
+    return _Meat(root, 1.0, clusters.count - 1, satterthwaite=degrees, notes=few_treated_notes(design))
+
+
+def _only_cluster(design: Design, kind: Vcov) -> Groups:
     if len(design.clusters) > 1:
-        raise InvalidRequest("vcov 'cluster_jackknife' takes one cluster. Name one.", field="cluster")
+        raise InvalidRequest(f"vcov '{kind}' takes one cluster. Name one.", field="cluster")
+    return design.clusters[0]
+
+
+def _jackknife(scores: Scores, design: Design) -> _Meat:
+    count = _only_cluster(design, "cluster_jackknife").count
     if design.exogenous == design.regressors and not crosses_clusters(design):
         changes, blind = jackknife_changes(scores, design)
     elif scores.refit is not None:
         changes, blind = scores.refit()
     else:
         raise InvalidRequest("This model has no vcov 'cluster_jackknife'. Use 'cluster'.", field="vcov")
-    count = design.clusters[0].count
     notes = few_treated_notes(design)
     return _Meat(triangle(View.of(changes)), (count - 1) / count, count - 1, blind, notes=notes)
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from estimators.arrays import Bools, Floats
 from estimators.core.inference.p_values import chi_squared_test, critical_value, f_test, t_probability
-from estimators.core.records import Alternative, Listing, Row, Rows, Test
+from estimators.core.inference.satterthwaite import Satterthwaite
+from estimators.core.records import Alternative, Listing, Number, Row, Rows, Test
 from estimators.lazy import lazy
 from estimators.runtime.compiled import Out1, Out3, kernel
 
@@ -25,6 +26,7 @@ class Estimates:
     coefficients then lose half as many digits. `reference` is such a root of the classical covariance, against which a
     variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error. Zero
     is a boundary for the `positive` ones, so they have no test of it, and their intervals come from the log scale.
+    With `satterthwaite`, each value has its own degrees of freedom, and `df` serves only tests of several.
     """
 
     names: Sequence[str]
@@ -34,6 +36,7 @@ class Estimates:
     reference: Floats | None = None
     blind: Floats | None = None
     positive: tuple[str, ...] = ()
+    satterthwaite: Satterthwaite | None = None
 
     @lazy
     def std_errors(self) -> Floats:
@@ -44,6 +47,20 @@ class Estimates:
         if self.blind is not None:
             usable &= row_norms(self.blind) <= _DEGENERATE * yardstick
         return np.where(usable, errors, np.nan)
+
+    @lazy
+    def degrees(self) -> Number:
+        """Of each value's t distribution. A row of `reference` is that value as a contrast of the whitened ones."""
+        if self.satterthwaite is None or self.reference is None:
+            return self.df
+        return np.where(np.isnan(self.std_errors), np.nan, self.satterthwaite.degrees(self.reference))
+
+    @property
+    def test_df(self) -> float:
+        """The denominator's degrees of freedom, in the test of all the values."""
+        if self.satterthwaite is None or len(self.names) != 1:
+            return self.df
+        return float(np.nan_to_num(self.degrees, nan=self.df).item())
 
     @property
     def covariance(self) -> Floats:
@@ -63,7 +80,8 @@ class Estimates:
             reference, blind = (
                 None if root is None else _times(jacobian, root) for root in (self.reference, self.blind)
             )
-            return Estimates(names, values, _times(jacobian, self.root), self.df, reference, blind)
+            root = _times(jacobian, self.root)
+        return Estimates(names, values, root, self.df, reference, blind, satterthwaite=self.satterthwaite)
 
     def combined(self, names: Sequence[str], weights: Floats) -> "Estimates":
         """Linear combinations, with `weights` (..., q, k)."""
@@ -80,7 +98,7 @@ class Estimates:
         )
         names = [self.names[position] for position in positions]
         values, root = self.values.take(index, axis=-1), self.root.take(index, axis=-2)
-        return Estimates(names, values, root, self.df, reference, blind, self.positive)
+        return Estimates(names, values, root, self.df, reference, blind, self.positive, self.satterthwaite)
 
     def estimated(self, positions: Sequence[int]) -> list[int]:
         """Those of the positions whose columns were not dropped."""
@@ -90,7 +108,7 @@ class Estimates:
     def rows(self, level: float = 0.95, alternative: Alternative = "two_sided") -> Rows:
         """Intervals are two-sided whatever the alternative."""
         errors = self.std_errors
-        statistic, half = self.values / errors, critical_value(level, self.df) * errors
+        statistic, half = self.values / errors, critical_value(level, self.degrees) * errors
         low, high = self.values - half, self.values + half
         for place in (place for place, name in enumerate(self.names) if name in self.positive) if self.positive else ():
             with np.errstate(over="ignore"):
@@ -103,9 +121,10 @@ class Estimates:
             estimate=self.values,
             std_error=errors,
             statistic=statistic,
-            p_value=t_probability(statistic, self.df, alternative),
+            p_value=t_probability(statistic, self.degrees, alternative),
             conf_low=low,
             conf_high=high,
+            df=None if self.satterthwaite is None else self.degrees,
         )
 
     def wald_statistic(self) -> Floats:
@@ -124,7 +143,7 @@ class Estimates:
         count, statistic = len(self.names), self.wald_statistic()
         if self.df == math.inf:
             return chi_squared_test(null, statistic, count)
-        return f_test(null, statistic / count, count, self.df)
+        return f_test(null, statistic / count, count, self.test_df)
 
 
 def row_norms(matrix: Floats) -> Floats:

@@ -16,14 +16,14 @@ _FEW_TREATED = 5
 
 
 def few_cluster_notes(design: Design, *, remedies: bool) -> list[Note]:
-    """`remedies` says that the model has the jackknife and, without instruments, the wild bootstrap."""
+    """`remedies` says that the model has CR2, the jackknife and, without instruments, the wild bootstrap."""
     notes, fewest = few_treated_notes(design), min(design.clusters, key=lambda groups: groups.count)
     if fewest.count >= FEW_CLUSTERS:
         return notes
     message = f"'{fewest.name}' has only {fewest.count} clusters, so clustered errors tend to be too small."
     if remedies and not notes:
         bootstrap = ", or the wild cluster bootstrap" if design.exogenous == design.regressors else ""
-        message += f" Use vcov 'cluster_jackknife'{bootstrap}."
+        message += f" Use vcov 'CR2' or 'cluster_jackknife'{bootstrap}."
     return [Note("few_clusters", message), *notes]
 
 

@@ -54,6 +54,7 @@ class Hypothesis:
     p_value: Number | None = None
     conf_low: Number | None = None
     conf_high: Number | None = None
+    df: Number | None = None
     wald: Test
     lr: Test | None = None
     lm: Test | None = None

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from estimators.arrays import Floats, Ints
-from estimators.core.algebra.view import View
 from estimators.core.inference.scores import Scores
 from estimators.data.groups import Groups
 from estimators.errors import Unbatchable
@@ -26,7 +25,7 @@ def jackknife_changes(scores: Scores, design: Design) -> tuple[Floats, Floats | 
     weights = np.ones(view.rows) if design.weights is None else design.weights
     rank, whitener = scores.basis.shape[-1], scores.whitener.swapaxes(-1, -2)
     changes, blind = np.empty((*view.batch, rank, clusters.count)), []
-    for members, rows in _blocks(clusters, view):
+    for members, rows in cluster_blocks(clusters, len(view.pick), len(view.data)):
         check_deadline()
 
         def by_cluster(columns: Floats, shape: tuple[int, ...] = rows.shape) -> Floats:
@@ -47,12 +46,11 @@ def jackknife_changes(scores: Scores, design: Design) -> tuple[Floats, Floats | 
     return changes, np.concatenate(blind).T if blind else None
 
 
-def _blocks(clusters: Groups, view: View) -> Iterator[tuple[Ints, Ints]]:
-    """Clusters of one size, and their rows (clusters, size), a few million cells at a time."""
-    order, starts = np.argsort(clusters.codes, kind="stable"), np.cumsum(clusters.sizes) - clusters.sizes
+def cluster_blocks(clusters: Groups, width: int, samples: int = 1) -> Iterator[tuple[Ints, Ints]]:
+    """Clusters of one size, and their rows (clusters, size), a few million cells of `width` columns at a time."""
     for size in np.unique(clusters.sizes):
         members = np.flatnonzero(clusters.sizes == size)
-        step = max(1, _BLOCK_CELLS // (view.shift.size * max(int(size), len(view.pick)) + 1))
+        step = max(1, _BLOCK_CELLS // (samples * width * max(int(size), width) + 1))
         for start in range(0, len(members), step):
             block = members[start : start + step]
-            yield block, order[starts[block, None] + np.arange(size)]
+            yield block, clusters.order[clusters.starts[block, None] + np.arange(size)]

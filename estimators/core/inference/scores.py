@@ -21,6 +21,7 @@ class Scores:
     which is NaN after a perfect fit. `parameters` counts absorbed effects and their `trends` too. A `linear`
     model uses t and the linear small-sample factors. `refit` gives the jackknife's changes
     where the scores alone cannot. `outcome_unit` is the size of an outcome whose units the information grows with.
+    Scores that are not `corrected` get no small-sample factor.
     """
 
     view: View
@@ -33,6 +34,16 @@ class Scores:
     linear: bool = False
     trends: Trends | None = None
     refit: Callable[[], tuple[Floats, Floats | None]] | None = None
+    corrected: bool = True
+
+    @classmethod
+    def of_influence(cls, influence: Floats, size: float) -> "Scores":
+        """`influence` (k, n) is what each row adds to the estimates, its weight included, so their design has none.
+
+        An error that is only the rounding of numbers of this `size` counts as zero.
+        """
+        identity = np.eye(len(influence))
+        return cls(View.of(influence), None, identity, identity, len(identity), 1e-7 * size, corrected=False)
 
     def weighted(self, weights: Floats | None) -> Floats:
         multipliers = np.ones(self.view.rows) if self.multipliers is None else self.multipliers

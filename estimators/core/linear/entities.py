@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from estimators.core.inference.conley import coordinates
 from estimators.core.spec import CLUSTERED, InferenceSpec
 from estimators.data.column import level_text
 from estimators.data.groups import Groups
@@ -25,6 +26,23 @@ def describe_group(sample: Sample, groups: Groups, position: int) -> str:
     """The group of one of the sample's rows, for a message."""
     level = level_text(groups.level(int(groups.codes[position])))
     return f"{groups.name} {level[:80]} (row {sample.row_number(position)})"
+
+
+def require_one_place(sample: Sample, entities: Groups) -> None:
+    """Under vcov 'conley', an entity that enters as one observation must not move."""
+    for field, degrees in zip(("latitude", "longitude"), coordinates(sample), strict=True):
+        if not entities.fixes(degrees):
+            name, moved = (
+                getattr(sample.spec, field),
+                int(np.argmax(degrees != degrees[entities.examples][entities.codes])),
+            )
+            raise InvalidData(
+                f"'{name}' changes within {describe_group(sample, entities, moved)}, and this method puts each entity "
+                "in one place. Give each entity the same coordinates in all its rows.",
+                field=field,
+                column=name,
+                row=sample.row_number(moved),
+            )
 
 
 def require_nested(sample: Sample, entities: Groups, clusters: Groups) -> None:

@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.satterthwaite import Satterthwaite
 from estimators.core.report.counterfactual import FittedVariable
 from estimators.core.report.model import Model
 from estimators.core.report.predictor import AbsorbedEffect, Identification, Predictor
@@ -34,6 +35,7 @@ from service.data.stored.files import Damaged, FileFormat, Head
 _RECORDS: dict[str, Any] = {
     "model": Model,
     "estimates": Estimates,
+    "satterthwaite": Satterthwaite,
     "predictor": Predictor,
     "mean": Mean,
     "curve": Curve,
