@@ -1,14 +1,16 @@
 """When each entity's treatment starts, on the calendar of the time column."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
+from estimators.causal.switches import Switches
 from estimators.core.linear.entities import describe_group
-from estimators.data.calendar import read_calendar
-from estimators.data.column import Column, level_text
+from estimators.data.calendar import Frequency, read_calendar
+from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import Operand, common_scale
 from estimators.data.frames import text_column
 from estimators.data.groups import Groups, factorize, shared
@@ -18,6 +20,7 @@ from estimators.formula.sample import Sample
 from estimators.formula.syntax import Name
 from estimators.lazy import lazy
 from estimators.notes import Note, appended, counted
+from estimators.runtime.budget import check_deadline
 
 _KINDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
 # 1 January 1960, in days since 1970.
@@ -31,7 +34,8 @@ class Adoption:
     `periods` (T,) are the observed ones, in steps and ascending, and `slots` (n,) is each row's place among them.
     `starts` (C,) are the cohorts' first treated periods, ascending, and `labels` their values in the column `name`.
     `cohorts` (G,) is each entity's place among them, or C for one never treated. `late` (G,) marks those that count
-    as never treated only because they start after the last period.
+    as never treated only because they start after the last period, and after the steps of `anticipation` beyond it.
+    `by_row` makes each row an entity, as in repeated cross sections.
     """
 
     name: str
@@ -43,26 +47,58 @@ class Adoption:
     labels: list[str]
     cohorts: Ints
     late: Bools
+    anticipation: int = 0
+    by_row: bool = False
+    switches: Switches | None = None
 
     @classmethod
-    def of(cls, sample: Sample, name: str) -> "Adoption":
-        assert sample.spec.entity is not None and sample.spec.time is not None
-        entities = sample.groups(Name(sample.spec.entity))
+    def of(cls, sample: Sample, source: str | Switches, *, anticipation: int = 0, by_row: bool = False) -> "Adoption":
+        """`source` is the column of first treated periods, or a treatment's switches."""
+        assert sample.spec.time is not None
+        if by_row:
+            entities = Groups("row", np.arange(sample.size), sample.size, sample.row_number)
+        else:
+            entities = sample.groups(Name(sample.spec.entity or ""))
         steps = Groups.of(sample.spec.time, Column("number", sample.timeline.periods.astype(np.float64)))
         periods = sample.timeline.periods[steps.examples]
-        with blame("first_treated"):
-            column = as_times(sample.column(Name(name)))
-            codes, values = factorize(_first_values(sample, name, column, entities))
-            given = values < np.inf
-            placed = np.full(len(values), np.inf)
-            if given.any():
-                times = sample.whole(Name(steps.name)).take(sample.rows[steps.examples])
-                first = column.holding(values[given])
-                placed[given] = _place(*_common_scale(sample, name, times, first), periods)
+        if isinstance(source, Switches):
+            codes, values = factorize(source.starts[sample.rows[entities.examples]])
+            placed = np.where(values > periods[-1] + anticipation, np.inf, values)
+            written: Callable[[float], Level] = source.labels.__getitem__
+        else:
+            with blame("first_treated"):
+                column = as_times(sample.column(Name(source)))
+                codes, values = factorize(_first_values(sample, source, column, entities))
+                placed = np.full(len(values), np.inf)
+                if (given := values < np.inf).any():
+                    times = sample.whole(Name(steps.name)).take(sample.rows[steps.examples])
+                    scales = _common_scale(sample, source, times, column.holding(values[given]), anticipation > 0)
+                    placed[given] = _place(*scales, periods, anticipation)
+            written = column.level
         starts, firsts = np.unique(placed[placed < np.inf], return_index=True)
-        labels = [level_text(column.level(value)) for value in values[placed < np.inf][firsts]]
-        cohorts, late = np.searchsorted(starts, placed)[codes], (given & (placed == np.inf))[codes]
-        return cls(name, sample, entities, periods, steps.codes, starts.astype(np.int64), labels, cohorts, late)
+        return cls(
+            name=source if isinstance(source, str) else source.name,
+            sample=sample,
+            entities=entities,
+            periods=periods,
+            slots=steps.codes,
+            starts=starts.astype(np.int64),
+            labels=[level_text(written(value)) for value in values[placed < np.inf][firsts]],
+            cohorts=np.searchsorted(starts, placed)[codes],
+            late=((values < np.inf) & (placed == np.inf))[codes],
+            anticipation=anticipation,
+            by_row=by_row,
+            switches=None if isinstance(source, str) else source,
+        )
+
+    @property
+    def field(self) -> str:
+        """The one of the request that names the column."""
+        return "first_treated" if self.switches is None else "treatment"
+
+    @property
+    def noun(self) -> str:
+        return "rows" if self.by_row else "entities"
 
     @property
     def never(self) -> int:
@@ -78,24 +114,32 @@ class Adoption:
     def row_cohorts(self) -> Ints:
         return self.cohorts[self.entities.codes]
 
+    @lazy
+    def row_cells(self) -> Ints:
+        """Each row's place in a table of cohorts by periods, (C + 1, T), read row by row."""
+        return self.row_cohorts * len(self.periods) + self.slots
+
     def period_name(self, slot: int) -> str:
         return f"{self.sample.spec.time} {self.sample.timeline.label(int(self.periods[slot]))}"
 
     def example(self, flagged: Bools) -> tuple[str, int]:
         """The first of the flagged entities (G,), for a message, and its first row."""
         position = int(np.argmax(flagged[self.entities.codes]))
-        return describe_group(self.sample, self.entities, position), self.sample.row_number(position)
+        row = self.sample.row_number(position)
+        return f"row {row}" if self.by_row else describe_group(self.sample, self.entities, position), row
 
     def without_always_treated(self) -> Sample:
         """A cohort that is never seen untreated has no period to compare with, and cannot be a control either."""
         earliest = np.full(self.never + 1, len(self.periods) - 1)
         np.minimum.at(earliest, self.row_cohorts, self.slots)
-        always = np.append(self.periods[earliest[:-1]] >= self.starts, False)[self.cohorts]
+        always = np.append(self.periods[earliest[:-1]] >= self.starts - self.anticipation, False)[self.cohorts]
         if not always.any():
             return self.sample
-        zero = " Where 0 is a period, mark never with null." if "0" in self.labels else ""
+        zero = " Where 0 is a period, mark never with null." if "0" in self.labels and self.switches is None else ""
+        when = "treated from the first period on" if self.switches is None else "treated when first seen"
+        when += f", or with no period by event time {-1 - self.anticipation}" if self.anticipation else ""
         message = (
-            f"Dropped the entities that '{self.name}' has as treated from the first period on: "
+            f"Dropped the {self.noun} that '{self.name}' has as {when}: "
             f"{np.count_nonzero(always):,}, such as {self.example(always)[0]}.{zero}"
         )
         return self.sample.narrowed(~always[self.entities.codes], Note("always_treated", message))
@@ -105,32 +149,34 @@ class Adoption:
         example, row = self.example(np.ones(self.entities.count, dtype=bool))
         if not self.never:
             dropped = appended(self.sample.notes)
+            mend = f"Give the first treated period as '{self.sample.spec.time}' writes it."
             message = (
                 f"By '{self.name}', no entity starts treatment after the first period and by the last; see {example}."
-                f"{dropped} Give the first treated period as '{self.sample.spec.time}' writes it."
+                f"{dropped} {mend if self.switches is None else 'It must be 0 before treatment, and 1 from then on.'}"
             )
         elif self.counts[-1] or (not never and self.never > 1):
             return
         else:
-            later = ", or use method 'callaway_santanna' with control 'not_yet'" if self.never > 1 else ""
+            later = ", or use method 'imputation', or 'callaway_santanna' with control 'not_yet'"
+            marked = ", marked with null" if self.switches is None else ""
             message = (
                 f"There is no control group: by '{self.name}', every entity is treated in the end, such as {example}. "
-                f"Add entities that are never treated, marked with null{later}."
+                f"Add entities that are never treated{marked}{later if self.never > 1 else ''}."
             )
-        raise NotIdentified(message, field="first_treated", column=self.name, row=row)
+        raise NotIdentified(message, field=self.field, column=self.name, row=row)
 
     @property
     def notes(self) -> list[Note]:
-        notes = []
+        notes = [] if self.switches is None else list(self.switches.notes)
         if self.late.any():
             message = (
-                f"Entities whose '{self.name}' lies after the last period count as never treated: "
+                f"{self.noun.title()} that start after the last period, by '{self.name}', count as never treated: "
                 f"{np.count_nonzero(self.late):,}, such as {self.example(self.late)[0]}."
             )
             notes.append(Note("treated_after_sample", message))
         small = [label for label, count in zip([*self.labels, "never"], self.counts, strict=True) if 0 < count < 5]
         if small:
-            message = f"Fewer than 5 entities make up {counted(len(small), 'cohort')} ({listing(small)})"
+            message = f"Fewer than 5 {self.noun} make up {counted(len(small), 'cohort')} ({listing(small)})"
             notes.append(Note("small_cohorts", f"{message}, so errors that rest on them can be far too small."))
         return notes
 
@@ -163,8 +209,11 @@ def _first_values(sample: Sample, name: str, column: Column, entities: Groups) -
     return firsts
 
 
-def _common_scale(sample: Sample, name: str, times: Column, first: Column) -> tuple[Floats, Floats]:
-    """The observed times and the first treated ones, as numbers that run evenly with the calendar."""
+def _common_scale(sample: Sample, name: str, times: Column, first: Column, ahead: bool) -> tuple[Floats, Floats]:
+    """The observed times and the first treated ones, as numbers that run evenly with the calendar.
+
+    `ahead` says that it matters how far a start lies past the last period.
+    """
     time, frequency = sample.spec.time or "", sample.spec.frequency
     times = as_times(times)
     if first.kind == "text":
@@ -192,19 +241,33 @@ def _common_scale(sample: Sample, name: str, times: Column, first: Column) -> tu
         # A code for never, such as 9999, need not be a period of any calendar.
         outside = (times.kind == "number") & ((scale < scale[0]) | (scale > scale[count - 1]))
         codes, distinct = factorize(scale[~outside])
+        later = np.flatnonzero(outside & (scale > scale[0]) & ahead)
+        periods = [_period_or_never(name, value, unit) for value in scale[later]]
         scale[outside] = np.where(scale[outside] < scale[0], -np.inf, np.inf)
         scale[~outside] = read_calendar(name, Column(times.kind, distinct), distinct, unit).periods[codes]
+        scale[later] = np.where(np.array(periods) > scale[count - 1], periods, np.inf)
     return scale[:count], scale[count:]
+
+
+def _period_or_never(name: str, code: float, unit: Frequency) -> float:
+    check_deadline()
+    try:
+        return float(read_calendar(name, Column("number", np.array([code])), np.array([code]), unit).periods[0])
+    except InvalidData:
+        return np.inf
 
 
 def _held(operand: Operand) -> str:
     return _KINDS[operand.column.kind] if operand.column.traits.period is None else "periods"
 
 
-def _place(times: Floats, firsts: Floats, periods: Ints) -> Floats:
-    """The first step of the calendar at or after each of `firsts`; infinity past the last of the `periods`."""
+def _place(times: Floats, firsts: Floats, periods: Ints, horizon: int) -> Floats:
+    """The first step of the calendar at or after each of `firsts`; infinity past the `periods` and the `horizon`."""
     following = np.searchsorted(times, firsts)
     # Inside a hole the step is interpolated, with slack for months of different lengths.
     steps = np.ceil(np.interp(firsts, times, periods) - 0.1)
-    earliest = np.append(periods[0], periods + 1)[following]
-    return np.where(following < len(periods), np.maximum(steps, earliest), np.inf)
+    if len(periods) > 1:
+        beyond = np.maximum(firsts - times[-1], 0) * (periods[-1] - periods[0]) / (times[-1] - times[0])
+        steps += np.ceil(beyond - 0.1)
+    steps = np.maximum(steps, np.append(periods[0], periods + 1)[following])
+    return np.where(steps <= periods[-1] + horizon, steps, np.inf)

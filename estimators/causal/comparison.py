@@ -11,6 +11,7 @@ from estimators.core.algebra.view import View
 from estimators.core.ml.families import LOGIT
 from estimators.core.ml.index_model import IndexModel
 from estimators.core.optimise.maximiser import maximise
+from estimators.formula.design import Design
 
 # As in R's did: a control this likely to be treated is left out, and a higher score means that overlap has failed.
 _TRIMMED, _NO_OVERLAP = 0.995, 0.999
@@ -92,6 +93,14 @@ class Comparison:
         cut, shares = self.treated, self.shares
         treated, control = shares[:cut] @ values[:cut], -shares[cut:] @ values[cut:]
         return float(treated - control), shares * np.concatenate((values[:cut] - treated, values[cut:] - control))
+
+
+def compare(design: Design, treated: int, rows: Ints) -> Comparison:
+    """Of these rows of a design that has an intercept and any covariates, the first `treated` being the cohort."""
+    weights = np.ones(len(rows)) if design.weights is None else design.weights[rows]
+    if design.regressors == 1:
+        return Comparison.plain(treated, weights)
+    return Comparison.adjusted(treated, weights, design.x.take(rows, axis=1), design.rounding[:-1])
 
 
 def _shares(treated: int, weights: Floats) -> Floats:

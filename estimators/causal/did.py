@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect
+from estimators.causal.switches import zero_or_one
 from estimators.core.estimator import estimator
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear
@@ -81,17 +82,7 @@ def did(table: Table, spec: DidSpec) -> DidResult:
 
 def _checked(sample: Sample, nodes: Mapping[str, Node]) -> Sample:
     for field in ("treated", "post"):
-        name, values = label(nodes[field]), sample.numbers(nodes[field])
-        other = (values != 0) & (values != 1)
-        if other.any():
-            row = sample.first_row(other)
-            raise InvalidData(
-                f"'{name}' must hold 0 and 1, but has another value in row {row}. Recode it, or write a comparison "
-                f"such as {name} >= {values.max():g}.",
-                field=field,
-                column=name,
-                row=row,
-            )
+        zero_or_one(sample, nodes[field], field)
     return sample
 
 

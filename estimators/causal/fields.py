@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 from estimators.core.linear.fit import LinearFit
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import variable_of
+from estimators.formula.parser import Parser
 from estimators.formula.sample import variable
-from estimators.formula.syntax import Names, Node, as_names, label, names_in
-from estimators.formula.terms import Term, expand
+from estimators.formula.syntax import Name, Names, Node, Sum, as_names, label, names_in
+from estimators.formula.terms import Term, effects_and_trends, expand
 
 
 def read_variables(table: Table, **fields: str) -> dict[str, Node]:
@@ -34,14 +36,38 @@ def covariate_terms(table: Table, covariates: Names, others: Mapping[str, Node])
     return tuple(terms.values())
 
 
+def absorbed_terms(
+    table: Table, absorb: Names, always: Sequence[Node]
+) -> tuple[tuple[Term, ...], tuple[tuple[Term, Node], ...]]:
+    """The effects and the slopes of a formula that has, after '|', the columns `always` and the entries of `absorb`."""
+    parts = list(always)
+    for index, text in enumerate(as_names(absorb)):
+        with blame(f"absorb.{index}"):
+            node: Node = Name(text)
+            if text not in table:
+                parser = Parser(text, formula=True)
+                node = parser.effects()
+                parser.finish()
+            effects, trends = effects_and_trends(node)
+            for name in (
+                name for part in (*chain(*effects), *(slope for _, slope in trends)) for name in names_in(part)
+            ):
+                table[name]
+            parts += [part for _, part in node.parts] if isinstance(node, Sum) else [node]
+    return effects_and_trends(Sum(tuple(("+", part) for part in parts)))
+
+
 @contextmanager
-def blame_fields(nodes: Mapping[str, Node], covariates: Sequence[Term]) -> Iterator[None]:
+def blame_fields(
+    nodes: Mapping[str, Node], covariates: Sequence[Term], absorbed: Sequence[Node] = ()
+) -> Iterator[None]:
     """A design blames its formula, which these requests do not have. Blame the field that named the column."""
     try:
         yield
     except EstimandError as error:
         if error.field == "formula":
-            owners = (field for field, node in nodes.items() if error.column in (label(node), *names_in(node)))
+            named = [*nodes.items(), *(("absorb", node) for node in absorbed)]
+            owners = (field for field, node in named if error.column in (label(node), *names_in(node)))
             error.field = next(owners, "covariates" if covariates else None)
         raise
 

@@ -66,18 +66,28 @@ def did_means(subject: PlotInputs) -> Iterator[Spec]:
 
 
 def event_study(subject: PlotInputs) -> Iterator[Spec]:
-    times = [int(time) for time in subject.result.event_times]
-    table = {name: column[: len(times)] for name, column in subject.result.coefficients.columns.items()}
+    result = subject.result
+    times, bases = [int(time) for time in result.event_times], list(result.base or ())
+    table = {name: column[: len(times)] for name, column in result.coefficients.columns.items()}
     axes = {
-        "x": chart.whole_numbers("x", "Periods since treatment", min([*times, -1]), max([*times, 0])),
-        "y": quantity("y", f"Effect on {subject.result.heading['outcome']}"),
+        "x": chart.whole_numbers("x", "Periods since treatment", min([*times, *bases[-1:], -1]), max([*times, 0])),
+        "y": quantity("y", f"Effect on {result.heading['outcome']}"),
     }
-    layers = [
-        rule("y", 0),
-        rule("x", -0.5),
+    layers, notes = [rule("y", 0), rule("x", -0.5)], [f"Lines are pointwise {chart.percent(subject.level)} intervals."]
+    if "uniform_low" in table:
+        band = rows(x=times, low=np.array(table["uniform_low"]), high=np.array(table["uniform_high"]))
+        layers.append(layer("rule", band, SPAN, color=BLUE, size=8, opacity=0.25))
+        notes.append("The pale bars cover all the periods at once.")
+    layers += [
         layer("rule", rows(x=times, low=table["conf_low"], high=table["conf_high"]), SPAN, color=BLUE, size=2),
         layer("circle", rows(x=times, y=table["estimate"]), axes, color=BLUE, size=50, opacity=1),
-        layer("point", rows(x=-1, y=0), {"x": X, "y": Y}, color=BLUE, fill="white", size=50, opacity=1),
     ]
-    note = f"Lines are pointwise {chart.percent(subject.level)} confidence intervals. Period -1 is the base."
-    yield plot("event_study", "Event study", layers, [note])
+    if bases:
+        shown = [base for base in bases if base >= min(*times, bases[-1])]
+        layers.append(
+            layer("point", rows(x=shown, y=0), {"x": X, "y": Y}, color=BLUE, fill="white", size=50, opacity=1)
+        )
+        notes.append(f"The base is period {' and '.join(map(str, bases))}.")
+    if result.binned_ends:
+        notes.append("Periods {} and {} take in all beyond them.".format(*result.binned_ends))
+    yield plot("event_study", "Event study", layers, notes)
