@@ -19,6 +19,13 @@ _DEPENDENCE = {
         {"periods": 80},
         {"cluster": ["entity", "time", "xd"]},
     ),
+    # The rows of an entity share a place, and entities stand a tenth of a degree apart along the equator.
+    "conley": (
+        "{0}lat = 0 * entity; {0}lon = entity / 10; {0} = 0.6 * per_entity(normal()) + 0.8 * normal()",
+        400,
+        {"periods": 4},
+        {"vcov": "conley", "latitude": "xlat", "longitude": "xlon", "cutoff_km": 15},
+    ),
     "hac": ("{0} = 0.4 * L({0}, 1) + sqrt(0.84) * normal()", 3000, {"burn_in": 20}, {"vcov": "hac"}),
     "driscoll_kraay": (
         "{0}f = 0.28 * L({0}f, 1) + 0.96 * per_period(normal()); {0} = 0.8 * {0}f + 0.6 * normal()",
@@ -64,6 +71,7 @@ STUDIES = [
     _dependent("cluster", _EVERY_MODEL),
     _dependent("two clusters", [_OLS, _TWO_STAGE, _PROBIT, _POISSON]),
     _dependent("three clusters", [_OLS, _PROBIT]),
+    _dependent("conley", _EVERY_MODEL),
     _dependent("hac", _EVERY_MODEL),
     _dependent("driscoll_kraay", _EVERY_MODEL),
     Study(
@@ -79,5 +87,16 @@ STUDIES = [
             covers("jackknife with period effects", formula="y ~ x | time", vcov="cluster_jackknife"),
             covers("bootstrap with period effects", "bootstrap.x", formula="y ~ x | time", bootstrap={"draws": 399}),
         ],
+    ),
+    Study(
+        "CR2, twelve uneven clusters",
+        population(
+            "x = per_entity(normal()) + normal(); y = 0.5 * x + 0.5 * per_entity(normal()) + normal(); "
+            "w = 1 + uniform()",
+            12,
+            periods=24,
+        ),
+        model("regression/ols", "y ~ x", cluster="entity", vcov="CR2", where="time <= 2 * entity"),
+        [covers("ols"), covers("absorbed and weighted", formula="y ~ x | entity + time", weights="w")],
     ),
 ]

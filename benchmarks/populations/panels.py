@@ -105,6 +105,30 @@ STUDIES = [
         [
             *(covers(f"{method} att", "att", 9 / 5, method=method) for method in ("sun_abraham", "twfe")),
             *(rejects("pre_trends", f"{method} pre_trends", method=method) for method in ("sun_abraham", "twfe")),
+            covers("imputation att", "att", 9 / 5, method="imputation"),
+            covers("imputation event[1]", "event[1]", 2, method="imputation"),
+            rejects("pre_trends", "imputation pre_trends", method="imputation"),
+            covers("anticipation att", "att", 9 / 5, base=-2),
+            covers("trends att", "att", 9 / 5, method="sun_abraham", absorb="entity[time]", base=[-2, -1]),
+            covers("binned event[0]", "event[0]", 1, method="sun_abraham", window=[-2, 2], bin=True),
+        ],
+        1000,
+    ),
+    # Each row is a new person. The drift in w is the same for all, but the cohorts differ in w.
+    Study(
+        "Event study, repeated cross sections",
+        population(
+            "pick = uniform(); first = ifelse(pick < 0.3, 3, ifelse(pick < 0.6, 4, 0)); "
+            "effect = (first > 0 and time >= first) * (1 + time - first) * (first - 2); "
+            "w = normal() + 0.5 * (pick < 0.3); y = first + time + effect + normal(); drifting = y + w * time",
+            600,
+            periods=5,
+        ),
+        model("causal/event-study", outcome="y", first_treated="first", repeated_cross_sections=True, **PANEL),
+        [
+            covers("att", "att", 12 / 5),
+            covers("doubly robust", "att", 12 / 5, outcome="drifting", covariates="w"),
+            rejects("pre_trends", outcome="drifting", covariates="w"),
         ],
         1000,
     ),

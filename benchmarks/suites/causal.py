@@ -12,9 +12,9 @@ from benchmarks.harness import Bench, coefficients
 _FIELDS = {"outcome": "y", "entity": "firm", "time": "year", "first_treated": "first"}
 
 
-def _rollout(bench: Bench) -> tuple[pd.DataFrame, list[str]]:
+def _rollout(bench: Bench, entities: int = 100_000) -> tuple[pd.DataFrame, list[str]]:
     """Four cohorts and a group never treated, with ten covariates that change over time."""
-    firms = bench.size(100_000)
+    firms = bench.size(entities)
     frame, terms = bench.regression_data(10 * firms)
     frame["firm"], frame["year"] = np.repeat(np.arange(firms), 10), np.tile(np.arange(2001, 2011), firms)
     frame["first"] = np.repeat(bench.random.choice([0.0, 2003, 2005, 2007, 2009], firms), 10)
@@ -58,6 +58,15 @@ def time_sun_abraham(bench: Bench) -> None:
     bench.report(
         "Sun-Abraham", ours, {"fixest": bench.r(frame, "library(fixest); setFixest_nthreads(0)", call, figures)}
     )
+
+
+def time_imputation(bench: Bench) -> None:
+    frame = _rollout(bench, 50_000)[0][list(_FIELDS.values())]
+    ours = bench.post("causal/event-study", {"data": bench.store(frame), "method": "imputation", **_FIELDS})
+    call = 'did_imputation(d, "y", "first", "year", "firm", horizon = TRUE)'
+    figures = 'with_errors(setNames(fit$estimate, sprintf("event[%s]", fit$term)), fit$std.error)'
+    peer = bench.r(frame, "library(didimputation)", call, figures)
+    bench.report("Imputation, 500,000 rows", ours, {"didimputation": peer}, target=50, tolerance=1e-5)
 
 
 def time_did(bench: Bench) -> None:

@@ -242,17 +242,18 @@ def _common_scale(sample: Sample, name: str, times: Column, first: Column, ahead
         outside = (times.kind == "number") & ((scale < scale[0]) | (scale > scale[count - 1]))
         codes, distinct = factorize(scale[~outside])
         later = np.flatnonzero(outside & (scale > scale[0]) & ahead)
-        periods = [_period_or_never(name, value, unit) for value in scale[later]]
+        periods = [_last_period(name, np.append(distinct, code), unit) for code in scale[later]]
         scale[outside] = np.where(scale[outside] < scale[0], -np.inf, np.inf)
         scale[~outside] = read_calendar(name, Column(times.kind, distinct), distinct, unit).periods[codes]
-        scale[later] = np.where(np.array(periods) > scale[count - 1], periods, np.inf)
+        scale[later] = periods
     return scale[:count], scale[count:]
 
 
-def _period_or_never(name: str, code: float, unit: Frequency) -> float:
+def _last_period(name: str, codes: Floats, unit: Frequency) -> float:
+    """Infinity if the last of the codes is no period."""
     check_deadline()
     try:
-        return float(read_calendar(name, Column("number", np.array([code])), np.array([code]), unit).periods[0])
+        return float(read_calendar(name, Column("number", codes), codes, unit).periods[-1])
     except InvalidData:
         return np.inf
 

@@ -135,3 +135,32 @@ for (link in c("logit", "probit")) {
 heading("discrete/test_negative_binomial.py")
 fit <- glm.nb(narr86 ~ pcnv + inc86 + black, table_of("crime1"), control = glm.control(1e-14, 100))
 show("estimates, alpha, log-likelihood", coef(fit), 1 / fit$theta, logLik(fit))
+
+heading("causal/test_event_study_options.py")
+averages <- function(label, data, ...) {
+  cells <- att_gt("sales", "year", "store", "start", data = data, base_period = "universal", bstrap = FALSE, ...)
+  path <- aggte(cells, "dynamic", cband = FALSE)
+  all <- aggte(cells, "simple")
+  show(label, path$att.egt[path$egt == -3], path$se.egt[path$egt == -3], all$overall.att, all$overall.se)
+}
+waves <- transform(subset(stores, (7 * store + 3 * year) %% 11 != 0), store = 100 * store + year - 2000)
+suppressMessages({
+  averages("anticipation", stores, anticipation = 1, control_group = "notyettreated", xformla = ~x)
+  averages("anticipation past the end", subset(stores, year < 2018), anticipation = 1, control_group = "notyettreated")
+  averages("no period by the base", subset(stores, year > 2012), anticipation = 1)
+  averages("waves", waves, panel = FALSE, weightsname = "w", control_group = "notyettreated")
+  averages("waves with a covariate", waves, panel = FALSE, weightsname = "w", xformla = ~x)
+})
+imputed <- function(label, data, ...) {
+  fit <- function(horizon) didimputation::did_imputation(data, "sales", "start", "year", "store", ..., horizon = horizon)
+  show(label, unlist(fit(TRUE)[2, c("estimate", "std.error")]), unlist(fit(NULL)[1, c("estimate", "std.error")]))
+}
+imputed("imputation", stores)
+imputed("with holes", subset(stores, (7 * store + 3 * year) %% 11 != 0), ~ x | store + year, cluster_var = "chain")
+
+heading("core/test_cr2.py")
+few <- transform(subset(table_of("wagepan"), nr < 1000), w = hours / 1000)
+reduced <- function(label, fit) show(label, coef(fit)["union"], fit$std.error["union"], fit$df["union"])
+reduced("plain", estimatr::lm_robust(lwage ~ union + married, few, clusters = educ))
+reduced("dummies", estimatr::lm_robust(lwage ~ union + factor(nr) + factor(year), few, weights = w, clusters = educ))
+reduced("instruments", estimatr::iv_robust(lwage ~ union + married | manuf + pub + married, few, clusters = educ))

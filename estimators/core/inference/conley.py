@@ -17,7 +17,7 @@ from estimators.errors import InvalidData, blame
 from estimators.formula.design import Design
 from estimators.formula.sample import Sample, variable
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.runtime.compiled import In2, In3, Out1, Out3, kernel
+from estimators.runtime.compiled import In2, In3, Out3, kernel
 from estimators.runtime.threads import parallel_map
 
 EARTH_RADIUS_KM = 6371.0
@@ -84,7 +84,7 @@ def spatial_sums(scores: Scores, design: Design) -> SpatialSums:
     def half_of_pairs(first: int) -> tuple[Floats, float]:
         check_deadline()
         near = np.zeros_like(values[first : first + _RUN_LEAVES])
-        _sum_later_neighbours(points, values, lows, highs, totals, reach, first, np.empty(_LEAF), near)
+        _sum_later_neighbours(points, values, lows, highs, totals, reach, first, near)
         own = columns[:, first * _LEAF : (first + len(near)) * _LEAF]
         others = near.swapaxes(0, 1).reshape(own.shape)
         shape = *batch, rank, own.shape[1]
@@ -129,11 +129,12 @@ def _tree(leaves: Floats, join: np.ufunc, empty: float) -> Floats:
 
 @kernel
 def _sum_later_neighbours(
-    points: In3, values: In3, lows: In2, highs: In2, totals: In2, reach: float, first: int, inside: Out1, out: Out3
+    points: In3, values: In3, lows: In2, highs: In2, totals: In2, reach: float, first: int, out: Out3
 ) -> None:
     """For each row of the leaves from `first` on: the sum of the values within reach in later leaves, and half of
-    that in its own. `reach` is a squared chord, and `inside` is scratch."""
-    size, width = len(lows) // 2, values.shape[1]
+    that in its own. `reach` is a squared chord."""
+    size, width, rows = len(lows) // 2, values.shape[1], values.shape[2]
+    inside, added = np.empty((rows, rows)), np.empty((width, rows))
     for place in range(len(out)):
         leaf = first + place
         home = node = size + leaf
@@ -143,26 +144,24 @@ def _sum_later_neighbours(
                 nearest += max(lows[node, axis] - highs[home, axis], lows[home, axis] - highs[node, axis], 0.0) ** 2
                 farthest += max(highs[node, axis] - lows[home, axis], highs[home, axis] - lows[node, axis]) ** 2
             share, other = 0.5 if node == home else 1.0, node - size
-            if nearest > reach:
-                pass
-            elif farthest <= reach:
+            if farthest <= reach and nearest <= reach:
                 for column in range(width):
                     amount = share * totals[node, column]
-                    for row in range(_LEAF):
-                        out[place, column, row] += amount
-            elif node < size:
+                    for own in range(rows):
+                        out[place, column, own] += amount
+            elif nearest <= reach and node < size:
                 node *= 2
                 continue
-            else:
-                for row in range(_LEAF):
+            elif nearest <= reach:
+                for row in range(rows):
                     x, y, z = points[other, 0, row], points[other, 1, row], points[other, 2, row]
-                    for own in range(_LEAF):
+                    for own in range(rows):
                         chord = (points[leaf, 0, own] - x) ** 2 + (points[leaf, 1, own] - y) ** 2
-                        inside[own] = share if chord + (points[leaf, 2, own] - z) ** 2 <= reach else 0.0
-                    for column in range(width):
-                        amount = values[other, column, row]
-                        for own in range(_LEAF):
-                            out[place, column, own] += inside[own] * amount
+                        inside[row, own] = share if chord + (points[leaf, 2, own] - z) ** 2 <= reach else 0.0
+                np.dot(values[other], inside, added)
+                for column in range(width):
+                    for own in range(rows):
+                        out[place, column, own] += added[column, own]
             # On to the next node to the right: up past every right child, and then across.
             while node & 1:
                 node //= 2

@@ -61,7 +61,7 @@ def _in_span(columns: Floats, weights: Floats | None, residuals: Floats) -> tupl
     weighted = [] if weights is None else [columns * weights[..., None]]
     joined = np.concatenate((columns, *weighted, residuals[..., None]), axis=-1)
     if joined.shape[1] > joined.shape[2]:
-        joined = np.linalg.qr(joined, mode="r")
+        joined = np.asarray(np.linalg.qr(joined, mode="r"))
     return joined[..., :width], None if weights is None else joined[..., width:-1], joined[..., -1]
 
 
