@@ -116,6 +116,11 @@ def test_a_panel_clusters_by_entity_and_joint_tests_use_the_count_of_clusters():
     assert result.tests["f"].df == (2, 7) and "few_clusters" not in codes(result)
 
 
+def test_a_joint_test_of_rows_with_few_degrees_of_freedom_is_noted():
+    assert "few_clusters" in codes(ols(FEW, "lwage ~ union + married", cluster="educ", vcov="CR2"))
+    assert "few_clusters" not in codes(ols(FEW, "lwage ~ union", cluster="educ", vcov="CR2"))
+
+
 def test_one_treated_cluster_is_noted():
     assert "few_treated_clusters" in codes(ols(panel(4), "y ~ I(firm == 0)", cluster="firm", vcov="CR2"))
 

@@ -1,9 +1,12 @@
 """When clustered errors rest on too few clusters: in all, or on one side of a regressor."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from estimators.core.inference.estimates import Estimates
+from estimators.core.records import Test
 from estimators.data.groups import Groups
 from estimators.errors import Unbatchable, listing
 from estimators.formula.design import Design
@@ -13,6 +16,7 @@ from estimators.runtime.compiled import In1, InInts, OutInts, kernel
 FEW_CLUSTERS = 40
 # With fewer independent units on one side, their own noise cannot be measured (Conley and Taber, 2011).
 _FEW_TREATED = 5
+_FEW_DEGREES = 10
 
 
 def few_cluster_notes(design: Design, *, remedies: bool) -> list[Note]:
@@ -45,6 +49,22 @@ def few_treated_notes(design: Design) -> list[Note]:
             )
             notes.append(Note("few_treated_clusters", message))
     return notes
+
+
+def joint_test_notes(estimates: Estimates, tests: Sequence[Test]) -> list[Note]:
+    """Under CR2 a test of several restrictions keeps G - 1 degrees of freedom, however few its rows have."""
+    if estimates.satterthwaite is None:
+        return []
+    if not any(test.df[0] > 1 and test.df[1] == estimates.df for test in tests if test.distribution == "F"):
+        return []
+    fewest = np.fmin.reduce(np.ravel(estimates.degrees), initial=np.inf)
+    if fewest >= min(_FEW_DEGREES, estimates.df / 2):
+        return []
+    message = (
+        f"Joint tests use {estimates.df:g} degrees of freedom, but some estimates have only {fewest:.3g}. A joint "
+        "test of those rejects too often, so rely on tests of one restriction."
+    )
+    return [Note("few_clusters", message)]
 
 
 def _candidates(design: Design, groups: Groups) -> list[int]:

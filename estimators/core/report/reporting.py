@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.few_clusters import joint_test_notes
 from estimators.core.inference.hypotheses import Hypothesis, wald_tests
 from estimators.core.inference.lr_lm import likelihood_obstacle, weight_notes, with_lr_and_lm
 from estimators.core.records import Listing, Margin, Test, once_a_kind
@@ -81,7 +82,9 @@ def _tests(fit: Fit, spec: InferenceSpec, notes: list[Note]) -> tuple[dict[str, 
             hypotheses, more = with_lr_and_lm(hypotheses, estimates, families, fit.likelihood, obstacle)
             notes += more
         notes += weight_notes(fit.inference.info.type, fit.design)
-    return {**tests, **fit.tests}, hypotheses
+    tests |= fit.tests
+    notes += joint_test_notes(estimates, [*tests.values(), *(entry.wald for entry in hypotheses or ())])
+    return tests, hypotheses
 
 
 def _predictions(fit: Fit, spec: ModelSpec, notes: list[Note]) -> Listing[Prediction]:
