@@ -103,7 +103,7 @@ class QuantileRequest(UnabsorbedFields, MarginFields, ModelRequest):
 
     quantile: float = Field(0.5, gt=0, lt=1)
     """The share of the outcome's distribution that lies below the fit."""
-    vcov: Literal["classical", "robust", "cluster", "hac", "driscoll_kraay"] | None = None
+    vcov: Literal["classical", "robust", "cluster", "hac", "driscoll_kraay", "conley"] | None = None
     """`classical` and `robust` both give the default, Hendricks and Koenker's sandwich. The others keep its density."""
 
 

@@ -25,6 +25,12 @@ ALL = pd.read_csv(resources.files("service.data") / "bundled" / "rollout.csv").a
 )
 ADOPTERS, GAPS, HOLES = ALL.dropna(), ALL[~ALL.year.isin([2012, 2015])], ALL[(7 * ALL.store + 3 * ALL.year) % 11 != 0]
 NOT_YET, ADJUSTED = {"control": "not_yet"}, {"covariates": "x", "weights": "w"}
+DUMMY, WAVES = {"first_treated": None, "treatment": "on"}, {"repeated_cross_sections": True, "entity": None}
+IMPUTATION, SUN = {"method": "imputation"}, {"method": "sun_abraham"}
+
+
+def switched(data):
+    return data.assign(on=(data.year >= data.first_year) * 1)
 
 
 def study(data=ALL, **options):
@@ -230,7 +236,21 @@ def test_bad_input_is_named(post, data, fields, field, words):
     assert refusal["errors"][0]["field"].partition(".")[0] == field and words in refusal["detail"]
 
 
-@settings(max_examples=150)
+RAGGED = [
+    {},
+    NOT_YET,
+    SUN,
+    {"method": "twfe"},
+    IMPUTATION,
+    IMPUTATION | DUMMY | {"absorb": "store[year]"},
+    WAVES | NOT_YET,
+    {"base": -2, **NOT_YET},
+    {"method": "twfe", "window": [-2, 1], "bin": True, "vcov": "CR2"},
+    {"base": [-2, -1], "vcov": "CR2", "weights": "year", **SUN, **DUMMY},
+]
+
+
+@settings(max_examples=200)
 @given(seeds)
 def test_tiny_ragged_panels_get_an_answer_or_a_refusal(seed):
     random = np.random.default_rng(seed)
@@ -238,7 +258,7 @@ def test_tiny_ragged_panels_get_an_answer_or_a_refusal(seed):
     store, year = np.repeat(np.arange(stores), years), np.tile(np.arange(1, years + 1), stores)
     data = pd.DataFrame({"store": store, "year": year, "first_year": random.integers(0, years + 2, stores)[store]})
     data[["sales", "x"]] = random.normal(size=(len(data), 2)) * random.integers(0, 3, 2)
-    options = [NOT_YET, {}, {"method": "sun_abraham"}, {"method": "twfe"}][seed % 4]
+    data, options = switched(data.replace({"first_year": {0: 99}})), RAGGED[seed % len(RAGGED)]
     try:
         result = study(data[random.random(len(data)) < 0.85], covariates=["x"] * (seed % 3 == 0), **options)
     except EstimandError as error:

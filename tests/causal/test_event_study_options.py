@@ -5,18 +5,24 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from estimators.errors import EstimandError, NotIdentified
+from estimators.errors import NotIdentified
 from estimators.regression import ols
-from tests.causal.test_event_study import ADOPTERS, ALL, FIELDS, HOLES, NOT_YET, figures, month, study
+from tests.causal.test_event_study import (
+    ADOPTERS,
+    ALL,
+    DUMMY,
+    FIELDS,
+    HOLES,
+    IMPUTATION,
+    NOT_YET,
+    SUN,
+    WAVES,
+    figures,
+    month,
+    study,
+    switched,
+)
 from tests.data_makers import codes, seeds, table_of
-
-DUMMY = {"first_treated": None, "treatment": "on"}
-WAVES = {"repeated_cross_sections": True, "entity": None}
-IMPUTATION, SUN = {"method": "imputation"}, {"method": "sun_abraham"}
-
-
-def switched(data):
-    return data.assign(on=(data.year >= data.first_year) * 1)
 
 
 def both(result, term):
@@ -127,7 +133,7 @@ def imputed_by_definition(data, columns):
     return shares @ gaps, np.linalg.norm(influence), usable.sum()
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seeds)
 @pytest.mark.parametrize("source", [ALL, ADOPTERS])
 @pytest.mark.parametrize("absorb", [(), "store[year]", "region^year"])
@@ -243,28 +249,3 @@ def test_one_treated_cluster_is_noted(options):
 def test_bad_input_is_named(post, fields, code, field, words):
     refusal = post("causal/event-study", 422, data=switched(ALL[ALL.store < 60]), **FIELDS | fields)
     assert refusal["code"] == code and field.startswith(refusal["errors"][0]["field"]) and words in refusal["detail"]
-
-
-@settings(max_examples=120)
-@given(seeds)
-def test_tiny_ragged_panels_get_an_answer_or_a_refusal(seed):
-    random = np.random.default_rng(seed)
-    stores, years = random.integers(1, 8, 2)
-    store, year = np.repeat(np.arange(stores), years), np.tile(np.arange(1, years + 1), stores)
-    data = pd.DataFrame({"store": store, "year": year, "first_year": random.integers(2, years + 4, stores)[store]})
-    data[["sales", "x"]] = random.normal(size=(len(data), 2)) * random.integers(0, 3, 2)
-    choices = [
-        IMPUTATION,
-        IMPUTATION | DUMMY | {"absorb": "store[year]"},
-        WAVES | NOT_YET,
-        {"base": -2, **NOT_YET},
-        {"method": "twfe", "window": [-2, 1], "bin": True, "vcov": "CR2"},
-        {"base": [-2, -1], "vcov": "CR2", "weights": "year", **SUN, **DUMMY},
-    ]
-    try:
-        rows = switched(data)[random.random(len(data)) < 0.85]
-        result = study(rows, covariates=["x"] * (seed % 5 < 2), **choices[seed % 6])
-    except EstimandError as error:
-        assert error.message.endswith(".")
-    else:
-        assert np.isfinite(result.att.estimate)

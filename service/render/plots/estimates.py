@@ -73,7 +73,10 @@ def event_study(subject: PlotInputs) -> Iterator[Spec]:
         "x": chart.whole_numbers("x", "Periods since treatment", min([*times, *bases[-1:], -1]), max([*times, 0])),
         "y": quantity("y", f"Effect on {result.heading['outcome']}"),
     }
-    layers, notes = [rule("y", 0), rule("x", -0.5)], [f"Lines are pointwise {chart.percent(subject.level)} intervals."]
+    layers, notes = (
+        [rule("y", 0), rule("x", -0.5)],
+        [f"Lines are pointwise {chart.percent(subject.level)} confidence intervals."],
+    )
     if "uniform_low" in table:
         band = rows(x=times, low=np.array(table["uniform_low"]), high=np.array(table["uniform_high"]))
         layers.append(layer("rule", band, SPAN, color=BLUE, size=8, opacity=0.25))
@@ -87,7 +90,7 @@ def event_study(subject: PlotInputs) -> Iterator[Spec]:
         layers.append(
             layer("point", rows(x=shown, y=0), {"x": X, "y": Y}, color=BLUE, fill="white", size=50, opacity=1)
         )
-        notes.append(f"The base is period {' and '.join(map(str, bases))}.")
+        notes.append(f"Effects are measured against period {' and period '.join(map(str, bases))}.")
     if result.binned_ends:
         notes.append("Periods {} and {} take in all beyond them.".format(*result.binned_ends))
     yield plot("event_study", "Event study", layers, notes)
