@@ -27,7 +27,7 @@ from estimators.systems.structure import Equation, read_structure
 from estimators.systems.tables import equation_tables, reduced_form
 
 Method: TypeAlias = Literal["2sls", "3sls", "ils", "sur", "ols"]
-SystemVcov: TypeAlias = Literal["classical", "robust", "HC0", "HC1", "cluster", "hac", "driscoll_kraay"]
+SystemVcov: TypeAlias = Literal["classical", "robust", "HC0", "HC1", "cluster", "hac", "driscoll_kraay", "conley"]
 SystemPart: TypeAlias = Literal["covariance", "residuals", "fitted"]
 
 

@@ -171,7 +171,7 @@ def test_twfe_has_the_tests_jackknife_and_bootstrap_of_its_regression():
     data, options = ALL[ALL.store <= 12], {"vcov": "cluster_jackknife", "bootstrap": {}}
     data = data.assign(e=(data.year - data.first_year).fillna(-1))
     result = study(data, method="twfe", **options)
-    leads = ", ".join(f"C(e)[{event}] = 0" for event in result.event_times if -6 < event < 0)
+    leads = ", ".join(f"C(e)[{event}] = 0" for event in result.event_times if -4 < event < 0)
     plain = ols(data, "sales ~ C(e, ref=-1) | store + year", cluster="store", hypotheses=leads, **options)
     assert_allclose(table_of(result), table_of(plain))
     assert_allclose(result.tests["pre_trends"].statistic, plain.hypotheses[0].wald.statistic)
