@@ -48,6 +48,7 @@ NoteCode: TypeAlias = Literal[
     "lagged_outcome",
     "lags_at_limit",
     "lags_within_where",
+    "leads_omitted",
     "many_instruments",
     "margin_errors_omitted",
     "margin_ignores_jump",
@@ -86,6 +87,7 @@ NoteCode: TypeAlias = Literal[
     "treatment_varies",
     "unbalanced_panel",
     "unbounded_interval",
+    "uncertain_start",
     "uncentred_r_squared",
     "undefined_moments",
     "unstable_process",
@@ -93,6 +95,7 @@ NoteCode: TypeAlias = Literal[
     "wald_only",
     "weak_instruments",
     "white_omitted",
+    "wide_cutoff",
     "zero_groups_dropped",
     "zero_residuals",
 ]
