@@ -10,7 +10,6 @@ from typing import Any, get_args
 import numpy as np
 
 from estimators.arrays import Ints
-from estimators.batches.adjust import Adjustment, adjusted_p_values
 from estimators.batches.fitting import Fitter, Unit
 from estimators.batches.pieces import Harvest, Objects, Piece, joined_pieces, objects
 from estimators.batches.reading import MAIN, Reader
@@ -20,6 +19,7 @@ from estimators.batches.schedule import Schedule, check_fits
 from estimators.batches.split import Divided, Split
 from estimators.batches.variants import Variant, Variants
 from estimators.batches.windows import Rolling, check_rolling
+from estimators.core.inference.adjust import Adjustment, adjusted_p_values
 from estimators.core.spec import check_choice
 from estimators.data.subtables import strings_in
 from estimators.data.table import Data, Table, as_table

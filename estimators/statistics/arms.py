@@ -10,24 +10,23 @@ from estimators.core.display.result import Result
 from estimators.core.estimator import estimator
 from estimators.core.records import Alternative
 from estimators.core.spec import check_level
-from estimators.data.column import Level, level_text
-from estimators.data.comparison import find_level
+from estimators.data.column import Level
 from estimators.data.groups import Groups
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidRequest, LimitExceeded, blame, listing
+from estimators.errors import InvalidData, LimitExceeded, blame
+from estimators.formula.arms import arms_of, control_of
 from estimators.formula.design import DesignSpec, select_rows
+from estimators.formula.quantities import present_rows, quantity
 from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Names, Node, label, names_in
 from estimators.formula.terms import Term
-from estimators.notes import Note, appended
+from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.threads import parallel_map
 from estimators.statistics.association import MOST_VARIABLES
 from estimators.statistics.contrasts import ArmDifference, ArmSummary, JointBalance, Pair, compare_each, compare_jointly
 from estimators.statistics.means import Tally
-from estimators.statistics.selection import StatisticSpec, chosen_variables, present_rows, quantity
-
-MOST_ARMS = 100
+from estimators.statistics.selection import StatisticSpec, chosen_variables
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,8 @@ def balance(table: Table, spec: BalanceSpec) -> Balance:
         treatment = variable(table, spec.treatment)
     options = DesignSpec(**vars(spec.sampling), cluster=spec.cluster)
     sample, clusters = select_rows(table, options, [("treatment", treatment)])
-    arms = _arms(sample, treatment)
-    control = _control(arms, spec.control)
+    arms = arms_of(sample, treatment)
+    control = control_of(arms, spec.control)
     _check_clusters(sample, clusters)
     taken = [name for term in ((treatment,), *clusters) for node in term for name in names_in(node)]
     nodes, notes = chosen_variables(table, spec.variables, spec, taken)
@@ -103,36 +102,6 @@ def balance(table: Table, spec: BalanceSpec) -> Balance:
         joint=joint,
         notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def _arms(sample: Sample, treatment: Node) -> Groups:
-    with blame("treatment"):
-        arms = sample.groups(treatment)
-        if arms.count < 2:
-            raise InvalidData(
-                f"'{arms.name}' has one arm in the rows used ({listing([level_text(arms.level(0))])})."
-                f"{appended(sample.notes)} Name a column with two or more, or loosen where.",
-                column=arms.name,
-            )
-        if arms.count > MOST_ARMS:
-            raise InvalidData(
-                f"'{arms.name}' has {arms.count:,} values, and a treatment has at most {MOST_ARMS} arms. Name another "
-                f"column, or write a comparison such as {arms.name} > 0.",
-                column=arms.name,
-            )
-    return arms
-
-
-def _control(arms: Groups, wanted: Level | None) -> int:
-    assert arms.distinct is not None
-    place = 0 if wanted is None else find_level(arms.distinct, wanted)
-    if place is None:
-        raise InvalidRequest(
-            f"The control {listing([wanted])} is no arm of '{arms.name}' in the rows used. "
-            f"Choose from {listing(arms.distinct.places_by_name)}.",
-            field="control",
-        )
-    return place
 
 
 def _check_clusters(sample: Sample, clusters: Sequence[Term]) -> None:

@@ -19,11 +19,12 @@ from estimators.data.table import Table
 from estimators.errors import InvalidRequest, LimitExceeded, TooFewObservations, listing
 from estimators.formula.design import DOUBLE_ROUNDING, column_rounding
 from estimators.formula.encoding import Encoding, plain_column
+from estimators.formula.quantities import quantity
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Names, Node, label
 from estimators.notes import Note, appended
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.statistics.selection import StatisticSpec, chosen_variables, quantity
+from estimators.statistics.selection import StatisticSpec, chosen_variables
 
 MOST_VARIABLES = 500
 

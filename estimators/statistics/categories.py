@@ -11,11 +11,11 @@ from estimators.core.records import Key, Listing
 from estimators.data.column import Level
 from estimators.data.groups import Groups
 from estimators.errors import LimitExceeded, blame
+from estimators.formula.quantities import present_rows
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Node, label
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline
-from estimators.statistics.selection import present_rows
 
 MOST_SHARES = 100_000
 

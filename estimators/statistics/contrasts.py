@@ -14,15 +14,16 @@ from estimators.core.records import Alternative, Key, Number, Test, public_field
 from estimators.data.column import Level, level_text
 from estimators.data.groups import Groups
 from estimators.errors import TooFewObservations, listing
+from estimators.formula.arms import standardized
 from estimators.formula.design import assemble
 from estimators.formula.encoding import Encoding, Factor, Part, plain_column
+from estimators.formula.quantities import present_rows
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Node, label
 from estimators.formula.terms import Formula, Term
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline
 from estimators.runtime.threads import parallel_map
-from estimators.statistics.selection import present_rows
 
 # With fewer rows of an arm for each variable, the robust F test misses its size, in either direction.
 _ROWS_A_VARIABLE = 10
@@ -127,7 +128,6 @@ def compare_each(
         own, control = sides[place]
         estimates, notes = _difference(pair, nodes[place], own.mean - control.mean)
         row = estimates.rows(level, alternative)[0]
-        spread = math.sqrt((own.std_dev**2 + control.std_dev**2) / 2)
         difference = ArmDifference(
             name=own.name,
             arm=own.arm,
@@ -137,7 +137,7 @@ def compare_each(
             p_value=row.p_value,
             conf_low=row.conf_low,
             conf_high=row.conf_high,
-            standardized=row.estimate / spread if spread > 0 else math.nan,
+            standardized=float(standardized(row.estimate, own.std_dev**2, control.std_dev**2)),
         )
         return difference, notes
 

@@ -19,11 +19,12 @@ from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing
 from estimators.formula.design import DOUBLE_ROUNDING, column_rounding
 from estimators.formula.encoding import plain_column
+from estimators.formula.quantities import quantity
 from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Node, label
 from estimators.notes import Note, appended, counted
 from estimators.runtime.compiled import In2, Out2, kernel
-from estimators.statistics.selection import StatisticSpec, quantity
+from estimators.statistics.selection import StatisticSpec
 
 Kind: TypeAlias = Literal["one_sample", "paired", "pooled", "welch"]
 

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from estimators.arrays import Bools, Floats
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, blame, listing
 from estimators.formula.ordering import RowSpec
-from estimators.formula.sample import Sample, SampleSpec, variable
-from estimators.formula.syntax import Names, Node, as_names, label
+from estimators.formula.sample import SampleSpec, variable
+from estimators.formula.syntax import Names, Node, as_names
 from estimators.notes import Note
 
 
@@ -44,21 +41,3 @@ def chosen_variables(
     with blame("variables"):
         nodes = [variable(table, name) for name in as_names(names)]
     return nodes, notes
-
-
-def present_rows(sample: Sample, node: Node, field: str) -> Bools:
-    """(n,): which of the sample's rows have a value."""
-    with blame(field):
-        missing = sample.whole(node).missing
-    if missing is None:
-        return np.ones(sample.size, dtype=bool)
-    return ~(missing if sample.size == len(missing) else missing[sample.rows])
-
-
-def quantity(sample: Sample, node: Node, field: str) -> Floats:
-    """(..., n), finite. Dates are refused, since their mean in days since 1970 would only mislead."""
-    with blame(field):
-        if sample.whole(node).kind == "date":
-            raise InvalidData(f"'{label(node)}' holds dates. Name a column of numbers.", column=label(node))
-        values = sample.numbers(node)
-    return np.broadcast_to(values, (*sample.table.batch, sample.size))

@@ -16,6 +16,7 @@ from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, LimitExceeded, blame, listing
 from estimators.formula.design import DOUBLE_ROUNDING
+from estimators.formula.quantities import present_rows, quantity
 from estimators.formula.sample import Sample, SampleSpec, WeightType, variable
 from estimators.formula.syntax import Names, Node, as_names, label
 from estimators.notes import Note
@@ -25,7 +26,7 @@ from estimators.runtime.threads import parallel_map
 from estimators.statistics.categories import CategoryShare, category_notes, category_shares
 from estimators.statistics.moments import shifted, working_order
 from estimators.statistics.quantiles import interpolated_quantiles, weighted_quantiles
-from estimators.statistics.selection import StatisticSpec, chosen_variables, present_rows, quantity
+from estimators.statistics.selection import StatisticSpec, chosen_variables
 
 MOST_SUMMARIES = 100_000
 MOST_QUANTILES = 100

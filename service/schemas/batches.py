@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from estimators.batches.adjust import Adjustment
+from estimators.core.inference.adjust import Adjustment
 from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.reading import DataField, ReadOptions
 from service.schemas.shared import StoreOptions

@@ -1,17 +1,17 @@
 """P-values adjusted for how many were looked at."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from estimators.arrays import Floats
-from estimators.batches.pieces import Objects
 
 Adjustment: TypeAlias = Literal["none", "holm", "benjamini_hochberg", "bonferroni"]
 
 
-def adjusted_p_values(p_values: Floats, families: Objects, method: Adjustment) -> Floats:
+def adjusted_p_values(p_values: Floats, families: NDArray[Any], method: Adjustment) -> Floats:
     """Within each family, over the p-values that are not NaN.
 
     Of m, the i-th smallest is multiplied by m (Bonferroni), by m - i + 1 (Holm, 1979) or by m / i (Benjamini and
