@@ -83,7 +83,9 @@ class Fitted:
             key: result[key] for key in ("method", "nobs", "vcov", "hypotheses", "model", "notes") if key in result
         }
         for part in equations:
-            yield self._column(f"{name}: {name_of(part)}", common | part, show, f"{name_of(part)}.")
+            yield self._column(
+                f"{name}: {name_of(part)}", common | _own_rows(result, part) | part, show, f"{name_of(part)}."
+            )
         if not equations:
             yield self._column(name, result, show, "")
 
@@ -112,6 +114,13 @@ class Fitted:
             },
             outcome_mean=means.get(outcome) if prefix else next(iter(means.values()), None),
         )
+
+
+def _own_rows(result: Any, member: Mapping[str, Any]) -> dict[str, Any]:
+    """Where one list holds the estimates of all the members, a member's are those that have its keys."""
+    keys = {key: member[key] for key in marked(member, Role.KEY)}
+    rows = [row for row in result.get(result.kind.main_part, ()) if is_a(row, Row) and keys.items() <= row.items()]
+    return {"coefficients": [Document(Row, row) for row in rows]} if rows else {}
 
 
 def _outcome(request: Mapping[str, Any]) -> Any:

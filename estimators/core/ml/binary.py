@@ -33,10 +33,12 @@ def fit_binary(
     constant: bool,
     family: Family = LOGIT,
     rounding: Floats | None = None,
+    checked: bool = True,
 ) -> IndexFit:
     """The last column of `matrix` (..., k + 1, n), which holds zeros and ones, on the others.
 
     `names` and `rounding` run along the columns, and `constant` says that the first is all ones. Weights are positive.
+    Unless `checked`, rows that are predicted perfectly drift to zero or one, and the caller judges convergence.
     """
     outcome, count = matrix[..., -1, :], matrix.shape[-2] - 1
     ones = outcome.sum(axis=-1)
@@ -51,6 +53,8 @@ def fit_binary(
     steps = _STEPS_IN_A_BATCH if view.batch else 200
     maximum = model.climb(model.improved(start), steps)
     fit = IndexFit(model, maximum, solution, mapping)
+    if not checked:
+        return fit
     if not is_interior(fit):
         if view.batch:
             raise Unbatchable

@@ -86,6 +86,8 @@ class Fit:
     degrees: Sequence[float] | None = None
     # Whether each estimate keeps its meaning in a sample that lacks some of the others, as an average effect does.
     separable: bool = False
+    # Why the pairs bootstrap is not valid for it, with the mend.
+    pairs_refusal: str | None = None
     per_row: Callable[[], PerRow] | None = None
     likelihood: Likelihood | None = None
     bootstrap: Bootstrapped | None = None
