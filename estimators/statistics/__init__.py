@@ -5,6 +5,7 @@ from estimators.statistics.association import correlation
 from estimators.statistics.binned import binned_scatter
 from estimators.statistics.combination import linear_combination
 from estimators.statistics.means import t_test
+from estimators.statistics.planning import power
 from estimators.statistics.probability import joint_distribution, random_variable
 from estimators.statistics.summary import describe
 
@@ -15,6 +16,7 @@ __all__ = [
     "describe",
     "joint_distribution",
     "linear_combination",
+    "power",
     "random_variable",
     "t_test",
 ]

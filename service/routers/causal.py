@@ -3,8 +3,10 @@
 from estimators import causal
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
-from service.render.plots import estimates
+from service.render.plots import estimates, treatments
 from service.schemas import causal as schemas
+from service.schemas.experiment import ExperimentRequest
+from service.schemas.treatment_effect import TreatmentEffectRequest
 
 ANALYSES = (
     Analysis(
@@ -15,6 +17,13 @@ ANALYSES = (
         with_a_panel={"vcov": "robust"},
     ),
     Analysis("causal/event-study", schemas.EventStudyRequest, causal.event_study, (estimates.event_study,)),
+    Analysis(
+        "causal/treatment-effect",
+        TreatmentEffectRequest,
+        causal.treatment_effect,
+        (treatments.balance, treatments.overlap),
+    ),
+    Analysis("causal/experiment", ExperimentRequest, causal.experiment, (treatments.lifts,)),
 )
 
 router = analysis_router("causal", ANALYSES)

@@ -5,6 +5,7 @@ from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
 from service.render.plots import binned
 from service.schemas import statistics as schemas
+from service.schemas.power import PowerRequest
 
 ANALYSES = (
     Analysis("statistics/describe", schemas.DescribeRequest, statistics.describe),
@@ -17,6 +18,7 @@ ANALYSES = (
     Analysis("statistics/random-variable", schemas.RandomVariableRequest, statistics.random_variable),
     Analysis("statistics/joint-distribution", schemas.JointDistributionRequest, statistics.joint_distribution),
     Analysis("statistics/linear-combination", schemas.LinearCombinationRequest, statistics.linear_combination),
+    Analysis("statistics/power", PowerRequest, statistics.power),
 )
 
 router = analysis_router("statistics", ANALYSES)
