@@ -12,6 +12,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from arch import unitroot
 from scipy import optimize, stats
+from statsmodels.treatment.treatment_effects import TreatmentEffect
 from statsmodels.tsa import stattools
 
 from benchmarks.harness import coefficients
@@ -92,6 +93,19 @@ def _balance(frame: pd.DataFrame) -> Figures:
 
 def _balance_figures(answer: Mapping[str, Any]) -> Figures:
     return {row["name"]: row["std_error"] for row in answer["differences"]} | {"joint": answer["joint"][0]["statistic"]}
+
+
+def _augmented(frame: pd.DataFrame) -> Figures:
+    rows = frame.dropna()
+    scores = smf.logit("d ~ x1 + x2 + x3", rows).fit(disp=False)
+    effect = TreatmentEffect(smf.ols("y ~ x1 + x2 + x3", rows), rows.d.to_numpy(), results_select=scores)
+    return {"ate": effect.aipw(return_results=False)[0]}
+
+
+def _lin(frame: pd.DataFrame) -> Figures:
+    rows = frame.dropna()
+    fits = {name: smf.ols(f"{name} ~ treated * center(x2)", rows).fit(cov_type="HC2") for name in ("y", "visits")}
+    return {name: fit.bse["treated"] for name, fit in fits.items()}
 
 
 def _binned(frame: pd.DataFrame) -> Figures:
@@ -312,6 +326,21 @@ PANEL_CASES = (
     ),
     # R's did treats an unbalanced panel as repeated cross sections, so it is no peer here.
     Case("event-study", "causal/event-study", {"outcome": "y", "first_treated": "first", **IDS}, "y first firm year"),
+    Case(
+        "treatment-effect",
+        "causal/treatment-effect",
+        {"outcome": "y", "treatment": "d", "covariates": ["x1", "x2", "x3"]},
+        "y d x1 x2 x3",
+        _augmented,
+    ),
+    Case(
+        "experiment",
+        "causal/experiment",
+        {"outcomes": ["y", "visits"], "treatment": "treated", "covariates": ["x2"]},
+        "y visits treated x2",
+        _lin,
+        lambda answer: {row["outcome"]: row["std_error"] for row in answer["effects"]},
+    ),
     _linear("lpm", "discrete/lpm", "d ~ x1 + x2 + x3 + C(region)", "d x1 x2 x3 region firm w", "firm", "w"),
     *(
         Case(

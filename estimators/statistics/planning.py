@@ -157,9 +157,7 @@ def _rows_needed(test: _Test, effect: float, power: float) -> float:
     if test.power(effect, _MOST_ROWS) < power:
         raise InvalidRequest(f"That power needs over {_MOST_ROWS:g} rows an arm. Give a larger effect.", field="effect")
     if test.power(effect, test.fewest_rows) > power:
-        message = (
-            "The smallest sample that can be tested already has more power. Check the units of effect and std_dev."
-        )
+        message = "Even the smallest sample has more power. Check the units of effect and std_dev."
         raise InvalidRequest(message, field="effect")
     return _solve(lambda nobs: test.power(effect, nobs), power, test.fewest_rows, _MOST_ROWS)
 

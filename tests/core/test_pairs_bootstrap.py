@@ -140,7 +140,8 @@ def test_what_cannot_be_resampled_is_refused(function, options, words):
 @pytest.mark.parametrize("path", [path for path, own in analyses().items() if "bootstrap" in own.schema.model_fields])
 def test_every_model_takes_it(client, path):
     request = example_of(analyses()[path].schema) | {"bootstrap": PAIRS | {"draws": 8}}
-    response = client.post(f"/v1/{path}", json=request, params={"part": "coefficients"})
+    part = analyses()[path].function.__annotations__["return"].main_part
+    response = client.post(f"/v1/{path}", json=request, params={"part": part})
     if path.startswith("time-series") or ("time" in request and "entity" not in request):
         assert "ordered in time" in response.json()["detail"]
     else:

@@ -44,6 +44,7 @@ MODELS = [
     *((f"panel/{name}-effects", {"formula": "y ~ x + z + treated", **IDS}) for name in ("fixed", "random")),
     ("causal/did", {"outcome": "y", "treated": "treated", "post": "post", "covariates": ["x"]}),
     ("causal/event-study", {"outcome": "y", "first_treated": "start", "hypotheses": ["att = 0"], **IDS}),
+    ("causal/treatment-effect", {"outcome": "y", "treatment": "d", "covariates": ["x"], "hypotheses": ["ate = 1"]}),
     *((f"discrete/{name}", {"formula": "won ~ x + z * g + d", "weights": "w"}) for name in ("lpm", "logit", "probit")),
     ("discrete/ordered", {"formula": "grade ~ x + g + d", "levels": ["low", "mid", "top"]}),
     ("discrete/poisson", {"formula": "count ~ x + d | firm + year", "offset": "log(w)"}),

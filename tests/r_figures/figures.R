@@ -135,3 +135,22 @@ for (link in c("logit", "probit")) {
 heading("discrete/test_negative_binomial.py")
 fit <- glm.nb(narr86 ~ pcnv + inc86 + black, table_of("crime1"), control = glm.control(1e-14, 100))
 show("estimates, alpha, log-likelihood", coef(fit), 1 / fit$theta, logLik(fit))
+
+heading("causal/test_treatment_effect.py")
+trainees <- table_of("jtrain2")
+for (estimand in c("ATE", "ATT")) for (corrected in c(FALSE, TRUE)) {
+  fit <- with(trainees, Matching::Match(
+    re78, train, cbind(age, educ, re75), estimand = estimand, M = 1 + 2 * corrected, BiasAdjust = corrected,
+    Weight = 2, Var.calc = 2, distance.tolerance = 1e-12
+  ))
+  show(paste(estimand, corrected), fit$est, fit$se)
+}
+
+heading("statistics/test_power.py")
+means <- function(...) power.t.test(..., strict = TRUE, tol = 1e-12)
+shares <- function(...) power.prop.test(..., strict = TRUE, tol = 1e-12)
+show("means", means(delta = 1, power = 0.9)$n, means(delta = 7, power = 0.8)$n, means(n = 10, delta = 0.05)$power,
+     means(n = 40, power = 0.8, sd = 12, sig.level = 0.01, alternative = "one.sided")$delta,
+     means(n = 8, delta = 0.4, sd = sqrt(2.45 / 30))$power, means(n = 3e6, delta = 0.001)$power)
+show("shares", shares(p1 = 0.5, p2 = 0.75, power = 0.9)$n, shares(n = 500, p1 = 0.03, power = 0.8)$p2 - 0.03,
+     shares(n = 100 / 2.9, p1 = 0.3, p2 = 0.5)$power)

@@ -38,6 +38,11 @@ EQUATIONS = [{"name": "demand", "formula": "y ~ x + w"}, {"name": "supply", "for
 CASES = {
     "causal/did": ({"outcome": "y", "treated": "treated", "post": "post"}, ["did"]),
     "causal/event-study": ({"outcome": "y", "first_treated": "start"}, ["event[0]", "att", "pre_trends"]),
+    "causal/treatment-effect": ({"outcome": "y", "treatment": "treated", "covariates": ["x"]}, ["ate"]),
+    "causal/experiment": (
+        {"outcomes": ["y"], "treatment": "post", "covariates": ["x"], "permutations": 19},
+        ["effects.y.true", "lifts.y.true", "sample_ratio"],
+    ),
     "discrete/lpm": (BINARY, ["z"]),
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
     "discrete/probit": (BINARY | {"hypotheses": "z = 1"}, ["hypotheses.z = 1", "wald", "lr", "lm"]),
@@ -84,6 +89,8 @@ ONE_AT_A_TIME = {
     "statistics/binned-scatter",
     "time-series/arima",
     "causal/event-study",
+    "causal/treatment-effect",
+    "causal/experiment",
 }
 
 

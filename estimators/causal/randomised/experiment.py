@@ -111,6 +111,7 @@ def experiment(table: Table, spec: ExperimentSpec) -> ExperimentResult:
     notes = (*ratio_notes, *sample.notes, *found.all_notes())
     if all(math.isnan(row.estimate) for row in effects):
         raise TooFewObservations(f"No arm can be compared with the control.{appended(notes)}", field="outcomes")
+    p_values = (row.p_value if row.adjusted_p_value is None else row.adjusted_p_value for row in effects)
     clusters = {groups.name: groups.count for groups in trial.design.clusters}
     vcov = ExperimentVcov(type="cluster" if clusters else "HC2", clusters=clusters or None)
     permutations = None
@@ -123,6 +124,7 @@ def experiment(table: Table, spec: ExperimentSpec) -> ExperimentResult:
         nobs=sample.size,
         treatment=trial.arms.name,
         control=trial.arms.levels[trial.control],
+        discoveries=sum(bool(p_value <= 1 - spec.level) for p_value in p_values),
         effects=effects,
         lifts=[row for rows in found.lifts.values() for row in rows],
         arms=[row for rows in found.arms.values() for row in rows],
@@ -179,10 +181,9 @@ def _compare(trial: Trial, metrics: Sequence[Metric], spec: ExperimentSpec, stra
             ]
         if lost := len(rows) - int(sizes.sum()):
             cause = "it" if trial.has_covariates.all() else "it or a covariate"
+            template = f"For {{}}, dropped {counted(lost, 'row')} where {cause} is missing."
             for metric in own:
-                found.remark(
-                    "rows_dropped", f"For {{}}, dropped {counted(lost, 'row')} that lack {cause}.", metric.name
-                )
+                found.remark("rows_dropped", template, metric.name)
         for arm in trial.others:
             check_deadline()
             inside = rows if trial.arms.count == 2 else rows & ((codes == arm) | (codes == trial.control))

@@ -21,12 +21,12 @@ from estimators.formula.design import DOUBLE_ROUNDING, Design
 from estimators.lazy import lazy
 from estimators.notes import Note
 from estimators.runtime.budget import check_size
-from estimators.runtime.threads import parallel_map, row_chunks
+from estimators.runtime.threads import parallel_map
 
 _NAMES = ("control", "effect")
 _FULL_LEVERAGE = 1 - 1e-9
 # Rows whose temporaries fit the cache.
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -111,17 +111,19 @@ def contrasts(pair: Pair, treated: Bools) -> Contrasts:
         return Contrasts(unknown, sizes, columns[reduced.kept], ())
 
     directions, upper = np.linalg.qr((combinations @ reduced.inverse).mT)
-    loadings, residuals, blind = _by_row(view, reduced, directions, hc2=not pair.design.clusters)
+    blind = _write_scores(matrix, view, reduced, directions, hc2=not pair.design.clusters)
     sigmas = np.where(perfect, np.nan, shaped(reduced.remainder[:, first:]) / math.sqrt(nobs - rank))
     basis = shaped(upper.mT)
 
     def inferred(place: int) -> tuple[Estimates, Sequence[Note]]:
         sigma = sigmas[..., place]
-        scores = Scores(View.of(loadings), residuals[place], np.eye(2), basis, rank, sigma=sigma, linear=True)
+        scores = Scores(
+            View.of(matrix, (0, 1)), matrix[..., outcomes[place], :], np.eye(2), basis, rank, sigma=sigma, linear=True
+        )
         found = infer(_NAMES, values[..., place, :], scores, pair.design, "cluster" if pair.design.clusters else "HC0")
         return replace(found.estimates, blind=None if blind is None else sigma * basis @ blind), found.notes
 
-    inferences = parallel_map(inferred, range(len(outcomes)), residuals.size)
+    inferences = parallel_map(inferred, range(len(outcomes)), matrix.size)
     notes = [note for _, own in inferences for note in own]
     return Contrasts([estimates for estimates, _ in inferences], sizes, columns[reduced.kept], notes)
 
@@ -171,41 +173,40 @@ def _regressors(pair: Pair, factored: Factored) -> Ints:
     return np.concatenate(([0, 1], kept[1:-1], kept[1:-1] + count))
 
 
-def _by_row(view: View, reduced: Reduction, directions: Floats, hc2: bool) -> tuple[Floats, Floats, Floats | None]:
-    """In one pass: the rows' loadings (..., 2, n) on the two orthonormal `directions`, and the residuals (m, ..., n).
+def _write_scores(matrix: Floats, view: View, reduced: Reduction, directions: Floats, hc2: bool) -> Floats | None:
+    """In one pass, and in place: the first two columns become the rows' loadings on the two orthonormal `directions`,
+    and the metrics become their residuals. `view` has the regressors, and then the metrics.
 
     Under `hc2`, a loading is divided by the root of one less the row's leverage. Rows of leverage one then count for
-    nothing, and their loadings (2, r) come back apart, since no error exists for what rests on them.
+    nothing, and their loadings (2, r) are returned, since no error exists for what rests on them.
     """
-    samples, first, rank = reduced.inverse.shape
-    count = len(view.pick) - first
-    # From the matrix's columns to the whitened regressors, the loadings and the residuals.
-    maps = np.zeros((samples, rank + 2 + count, view.data.shape[1]))
-    maps[:, :rank, view.pick[:first]] = reduced.inverse.mT
-    maps[:, rank : rank + 2] = directions.mT @ maps[:, :rank]
-    maps[:, rank + 2 :, view.pick[:first]] = -reduced.coefficients[:, first:]
-    maps[:, rank + 2 :, view.pick[first:]] = np.eye(count)
-    shift = np.zeros((samples, view.data.shape[1], 1))
-    shift[:, view.pick, 0] = view.shift
-    loadings, residuals = np.empty((samples, 2, view.rows)), np.empty((count, samples, view.rows))
+    _, first, rank = reduced.inverse.shape
+    metrics = view.pick[first]
+    shift = view.shaped(view.shift)[..., None]
+    # From the regressors to the loadings, the whitened regressors and the fitted values.
+    maps = (reduced.inverse @ directions).mT, reduced.inverse.mT, reduced.coefficients[:, first:]
+    projection = view.shaped(np.concatenate(maps, axis=1))
 
-    def project(chunk: tuple[int, int]) -> list[Floats]:
-        blind = []
-        for start in range(*chunk, _BLOCK_ROWS):
-            rows = slice(start, min(start + _BLOCK_ROWS, chunk[1]))
-            block = view.data[:, :, rows] - shift
-            np.matmul(maps[:, rank + 2 :], block, out=residuals[:, :, rows].swapaxes(0, 1))
-            own = np.matmul(maps[:, rank : rank + 2], block, out=loadings[:, :, rows])
-            if hc2:
-                whitened = maps[:, :rank] @ block
-                leverage = np.einsum("bij,bij->bj", whitened, whitened)
-                if (full := leverage > _FULL_LEVERAGE).any():
-                    if view.batch:
-                        raise Unbatchable
-                    blind.append(own[0][:, full[0]])
-                    leverage[full] = -np.inf
-                own /= np.sqrt(1 - leverage)[:, None]
+    def write(rows: slice) -> Floats:
+        regressors = matrix[..., view.pick[:first], rows]
+        regressors -= shift[..., :first, :]
+        projected = projection @ regressors
+        loadings, whitened = projected[..., :2, :], projected[..., 2 : 2 + rank, :]
+        residuals = matrix[..., metrics:, rows]
+        residuals -= shift[..., first:, :]
+        residuals -= projected[..., 2 + rank :, :]
+        blind = np.empty((2, 0))
+        if hc2:
+            leverage = np.einsum("...ij,...ij->...j", whitened, whitened)
+            if (full := leverage > _FULL_LEVERAGE).any():
+                if view.batch:
+                    raise Unbatchable
+                blind = loadings[:, full]
+                leverage[full] = -np.inf
+            loadings *= 1 / np.sqrt(1 - leverage[..., None, :])
+        matrix[..., :2, rows] = loadings
         return blind
 
-    blind = [part for parts in parallel_map(project, row_chunks(view.rows), view.size) for part in parts]
-    return view.shaped(loadings), residuals if view.batch else residuals[:, 0], np.hstack(blind) if blind else None
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, view.rows, _BLOCK_ROWS)]
+    blind = np.hstack(parallel_map(write, blocks, view.size))
+    return blind if blind.size else None

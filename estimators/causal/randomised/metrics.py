@@ -87,7 +87,7 @@ def linearised(numerator: Floats, denominator: Floats, treated: Bools) -> Floats
     """
     sides = []
     for members in (treated, ~treated):
-        total = nonzero(members @ denominator, members @ np.abs(denominator))[..., None]
-        ratio = (members @ numerator)[..., None] / total
+        total = nonzero(np.vecdot(members, denominator), np.vecdot(members, np.abs(denominator)))[..., None]
+        ratio = np.vecdot(members, numerator)[..., None] / total
         sides.append(ratio + (numerator - ratio * denominator) * (members.sum(axis=-1, keepdims=True) / total))
     return np.where(treated, *sides)

@@ -59,10 +59,11 @@ def _extremity(found: Contrasts, alternative: str) -> Floats:
 
 
 def _in_canonical_order(pair: Pair, units: Groups | None, strata: Ints) -> tuple[Ints, Ints, Bools]:
-    """Each row's unit, and each unit's stratum and arm. Units are numbered by their data, so that neither the order of
-    the rows nor any name changes what a seed gives."""
-    order = np.lexsort([pair.treated, *pair.covariates, *(column for parts in pair.metrics for column in parts)])
-    codes = np.arange(len(order)) if units is None else units.codes
+    """Each row's unit, and each unit's stratum and arm. Units are numbered by their data, so that the order of the
+    rows never changes what a seed gives. Names only settle ties."""
+    codes = np.arange(len(strata)) if units is None else units.codes
+    data = [pair.treated, *pair.covariates, *(column for parts in pair.metrics for column in parts)]
+    order = np.lexsort([codes, strata, *data])
     if units is not None and not units.fixes(strata.astype(np.float64)):
         raise InvalidData(
             f"Whole clusters of '{units.name}' are reassigned, and some lie in several strata. Name a column that is "

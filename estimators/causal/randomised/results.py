@@ -61,7 +61,10 @@ class PermutationInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentResult(Result):
-    """Lists run by outcome, and then by arm. A lift is the effect over the control's adjusted mean: 0.02 is 2%."""
+    """Lists run by outcome, and then by arm. A lift is the effect over the control's adjusted mean: 0.02 is 2%.
+
+    `discoveries` counts the effects whose p-value, after any adjustment, is at most 1 - `level`.
+    """
 
     main_part = "effects"
 
@@ -72,6 +75,7 @@ class ExperimentResult(Result):
     nobs: int
     treatment: str
     control: Level
+    discoveries: int
     effects: Lead[Sequence[ArmEffect]]
     lifts: Sequence[ArmEffect]
     arms: Sequence[ArmMean]

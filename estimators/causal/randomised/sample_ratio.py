@@ -28,9 +28,7 @@ def sample_ratio(arms: Groups, units: Groups | None, shares: Mapping[str, float]
     test = chi_squared_test(null, float((np.square(counts - expected) / expected).sum()), arms.count - 1)
     if test.p_value < _MISMATCH:
         worst = int(np.argmax(np.abs(counts - expected) / np.sqrt(expected)))
-        mend = (
-            "If the arms were not meant to be equal, give their shares. Otherwise check" if shares is None else "Check"
-        )
+        mend = "If the arms were planned unequal, give their shares. Otherwise check" if shares is None else "Check"
         message = (
             f"Arm {listing([level_text(arms.level(worst))])} has {counts[worst]:,} of {counts.sum():,} {noun}, where "
             f"{expected[worst]:,.0f} were expected. {mend} the assignment and the logging: lost rows bias every effect."
@@ -56,7 +54,5 @@ def _planned(arms: Groups, shares: Mapping[str, float]) -> tuple[Floats, list[No
         strays = f", and no row has {listing(absent)}" if absent else ""
         message = f"shares has none for {listing(lacking)}{strays}. Give one for each arm of '{arms.name}'."
         raise InvalidRequest(message, field="shares")
-    message = (
-        f"No row used is in {listing(absent)}, which has a share. The sample ratio is tested among the other arms."
-    )
+    message = f"No row used is in {listing(absent)}, which has a share. The sample ratio is that of the other arms."
     return planned / planned.max(), [Note("no_such_level", message)] if absent else []

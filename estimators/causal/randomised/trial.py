@@ -18,6 +18,7 @@ from estimators.formula.sample import Sample
 from estimators.formula.syntax import Node
 from estimators.formula.terms import Formula, Term
 from estimators.lazy import lazy
+from estimators.runtime.threads import parallel_map
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,17 @@ class Trial:
         arms = self.arms if rows.all() else replace(self.arms, codes=self.arms.codes[rows])
         if not rows.any():
             return arms.sizes, [np.full(arms.count, np.nan)] * len(metrics)
-        sample, means = self.sample.narrowed(rows), []
-        for metric in metrics:
+        sample, sizes = self.sample.narrowed(rows), arms.sizes
+
+        def means(metric: Metric) -> Floats:
             columns = metric.columns(sample)
             if metric.is_ratio:
                 divisor = nonzero(arms.totals(columns[1]), arms.totals(np.abs(columns[1])))
             else:
-                divisor = np.where(arms.sizes > 0, arms.sizes, np.nan)
-            means.append(arms.totals(columns[0]) / divisor)
-        return arms.sizes, means
+                divisor = np.where(sizes > 0, sizes, np.nan)
+            return arms.totals(columns[0]) / divisor
+
+        return sizes, parallel_map(means, metrics, len(metrics) * sample.size)
 
     def pair(self, arm: int, rows: Bools, metrics: Sequence[Metric]) -> Pair:
         """Of some `rows` of the arm and of the control. Categories have the levels that those rows hold."""
@@ -94,7 +97,7 @@ class Trial:
             encoding = Encoding(encode(self.covariates, factors, has_constant=True))
             covariates = encoding.matrix(sample)
         rounding = np.array([column_rounding(sample, parts) for parts in encoding.columns])
-        treated = (self.arms.codes == arm)[rows]
+        treated = self.arms.codes == arm if sample.size == len(rows) else self.arms.codes[rows] == arm
         factor = Factor(self.arms.name, self.treatment, self.arms.levels)
         design = replace(
             self.design,

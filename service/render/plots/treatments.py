@@ -33,7 +33,7 @@ def balance(subject: PlotInputs) -> Iterator[Spec]:
         layer("circle", rows(name=terms, x=values, series=name), encoding, size=60, opacity=1)
         for name, values in series.items()
     ]
-    notes = [f"Differences between the dashed lines, at {_BALANCED:g} either way, are commonly taken as small."]
+    notes = [f"The dashed lines are at {_BALANCED:g}, a common bound for a small difference."]
     if len(shown) < len(known):
         notes.append(f"The {len(shown)} largest of {len(known):,} raw differences are shown.")
     layers = [rule("x", -_BALANCED), rule("x", _BALANCED), *points]
@@ -55,7 +55,7 @@ def overlap(subject: PlotInputs) -> Iterator[Spec]:
         steps = rows(x=edges, y=np.append(counts, 0) / counts.sum(), series=name)
         layers.append(layer("area", steps, encoding, interpolate="step-after", opacity=0.25))
         layers.append(layer("line", steps, encoding, interpolate="step-after", strokeWidth=1.25))
-    note = "Where one arm has rows and the other has hardly any, the estimate leans on the model."
+    note = "Where one arm has hardly any rows, the estimate leans on the model."
     yield plot("overlap", "Overlap of the arms", layers, [note])
 
 
@@ -66,7 +66,7 @@ def lifts(subject: PlotInputs) -> Iterator[Spec]:
     axis, control = _names_axis(names), level_text(subject.result.control)
     intervals = rows(name=names, low=[row.conf_low for row in shown], high=[row.conf_high for row in shown])
     points = rows(name=names, x=[row.estimate for row in shown])
-    lift = quantity("x", f"Lift over {control}", axis={"format": "+~%"})
+    lift = quantity("x", f"Lift over {control}", axis={"format": "~%"})
     layers = [
         layer("circle", points, {"y": axis, "x": lift}, color=BLUE, size=60, opacity=1),
         layer("rule", intervals, {"y": axis, "x": quantity("low"), "x2": {"field": "high"}}, color=BLUE, size=2),
