@@ -15,7 +15,8 @@ from estimators.errors import InvalidRequest
 _MOST_ROWS = 1e15
 # Of rows or clusters in an arm. Nearer to one, the t test's critical value passes what can be computed with.
 _FEWEST_UNITS = 1.1
-_LARGEST_SHIFT = 1e4
+# In standard deviations.
+_LARGEST_EFFECT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,13 +133,15 @@ def _test(
 def _check_question(test: _Test, effect: float | None, nobs: float | None, power: float | None) -> None:
     if effect is not None and test.baseline is not None:
         _require(0 <= test.baseline + effect <= 1, "effect", "Added to baseline, it must give a proportion.")
-    _require(effect is None or abs(effect) < 1e60, "effect", "Rescale it.")
+    if effect is not None:
+        mend = f"It is over {_LARGEST_EFFECT:,} times std_dev, so check the units of both."
+        _require(abs(effect) <= _LARGEST_EFFECT * test.std_dev, "effect", mend)
     if nobs is not None:
-        mend = f"A t test needs more than {test.fewest_rows:g} rows in each arm" if test.baseline is None else ""
+        mend = f"A t test needs {test.fewest_rows:g} rows or more in each arm" if test.baseline is None else ""
         _require(nobs >= test.fewest_rows, "nobs", f"{mend or 'Give more than zero'}.")
         _require(nobs <= _MOST_ROWS, "nobs", f"Give {_MOST_ROWS:g} or fewer.")
     if power is not None:
-        mend = f"Even no effect is found {test.size:g} of the time, and none always. Give one in between, such as 0.8."
+        mend = f"Give one above the test's size, {test.size:g}, and below 1."
         _require(test.size * (1 + 1e-9) < power < 1, "power", mend)
 
 
@@ -164,7 +167,7 @@ def _rows_needed(test: _Test, effect: float, power: float) -> float:
 
 def _least_effect(test: _Test, nobs: float, power: float) -> float:
     if test.baseline is None:
-        largest = _LARGEST_SHIFT * test.std_dev * math.sqrt(2 * test.design_effect / nobs)
+        largest = _LARGEST_EFFECT * test.std_dev
     else:
         largest = test.baseline if test.alternative == "less" else 1 - test.baseline
     smallest, reached = 1e-30 * largest, test.power(test.sign * largest, nobs)

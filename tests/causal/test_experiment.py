@@ -129,7 +129,7 @@ def test_rare_levels():
     # With one slope for both arms, a level of one row only takes that row out.
     lone = first & (ROWS.arm == "b")
     in_one = experiment(ROWS.assign(rare=lone), permutations=19, **fields).effects[0]
-    without = experiment(ROWS[~lone], **fields).effects[0]
+    without = experiment(ROWS[~lone], **fields | {"covariates": ()}).effects[0]
     assert [in_one.estimate, in_one.std_error] == approx([without.estimate, without.std_error])
 
 

@@ -133,7 +133,7 @@ def test_controls_like_no_treated_row_get_no_weight(method):
 
 
 def test_notes():
-    assert "poor_overlap" in codes(treatment_effect(ROWS.assign(x=ROWS.x + 2.5 * ROWS.d), **FIELDS))
+    assert "poor_overlap" in codes(treatment_effect(ROWS.assign(x=ROWS.x + 1.5 * ROWS.d), **FIELDS))
     assert "few_treated_clusters" in codes(
         treatment_effect(ROWS.assign(g=ROWS.g * (1 - ROWS.d)), cluster="g", **FIELDS)
     )

@@ -41,7 +41,7 @@ CASES = {
     "causal/treatment-effect": ({"outcome": "y", "treatment": "treated", "covariates": ["x"]}, ["ate"]),
     "causal/experiment": (
         {"outcomes": ["y"], "treatment": "post", "covariates": ["x"], "permutations": 19},
-        ["effects.y.true", "lifts.y.true", "sample_ratio"],
+        ["effects.y.1", "lifts.y.1", "sample_ratio"],
     ),
     "discrete/lpm": (BINARY, ["z"]),
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
