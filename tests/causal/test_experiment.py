@@ -146,7 +146,7 @@ def test_a_table_has_a_column_for_each_outcome(post):
         ({"outcomes": []}, "invalid_request", "outcomes"),
         ({"outcomes": ["y", "nothing"]}, "unknown_column", "outcomes.1"),
         ({"outcomes": ["kind"]}, "invalid_data", "outcomes.0"),
-        ({"outcomes": ["ifelse(arm == 'a', missing, y)"]}, "too_few_observations", "outcomes"),
+        ({"outcomes": "v", "define": "v = ifelse(arm == 'a', missing, y)"}, "too_few_observations", "outcomes"),
         ({"ratios": [RATE[0] | {"name": "y"}]}, "invalid_request", "ratios.0.name"),
         ({"ratios": [RATE[0] | {"denominator": "kind"}]}, "invalid_data", "ratios.0.denominator"),
         ({"where": "arm == 'a'"}, "invalid_data", "treatment"),

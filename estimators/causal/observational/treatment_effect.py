@@ -98,7 +98,7 @@ def treatment_effect(table: Table, spec: TreatmentEffectSpec) -> TreatmentEffect
         df_residual=design.nobs - len(propensity.kept) - 1,
         notes=[*design.notes, *_collinear_notes(study, propensity.kept), *propensity.notes],
         per_row=lambda: PerRow(scores, design.matrix[-2] - scores),
-        pairs_refusal=_NO_BOOTSTRAP if spec.method == "matching" else None,
+        no_resampling=_NO_BOOTSTRAP if spec.method == "matching" else None,
     )
     return report(
         TreatmentEffectResult,

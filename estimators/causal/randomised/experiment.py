@@ -294,4 +294,5 @@ def _source(trial: Trial, effects: Sequence[ArmEffect], vcov: ExperimentVcov) ->
         df_residual=nobs - trial.arms.count,
         notes=(),
         separable=True,
+        draw_options={"permutations": None},
     )

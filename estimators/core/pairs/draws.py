@@ -22,7 +22,7 @@ from estimators.runtime.units import loader_of, run_all
 DEFAULT_DRAWS = 999
 _STACK_ROWS, _MOST_STACKED, _FEWEST_UNITS = 2**16, 256, 16
 # What a draw need not compute.
-_UNUSED = ("bootstrap", "include", "keep", "on_invalid", "permutations", "predict")
+_UNUSED = ("bootstrap", "include", "keep", "on_invalid", "predict")
 
 
 def is_pairs(options: Mapping[str, Any]) -> bool:
@@ -113,12 +113,12 @@ class PairsDraws:
         fit: Fit | None = getattr(result, "source", None)
         if fit is None:
             raise InvalidRequest("This analysis has no estimates to bootstrap. Remove it.", field="bootstrap")
-        if fit.pairs_refusal is not None:
-            raise InvalidRequest(fit.pairs_refusal, field="bootstrap")
+        if fit.no_resampling is not None:
+            raise InvalidRequest(fit.no_resampling, field="bootstrap")
         resampling, estimates = Resampling(self._table, self._options, fit.design.sample), row_estimates(result)
         check_size(len(estimates), self.total)
         slopes = frozenset(fit.estimates.names[place] for place in fit.slopes)
-        options = self._plain_options | resampling.fields
+        options = {**self._plain_options, **fit.draw_options, **resampling.fields}
         original = _Original(resampling, options, estimates, _estimated(fit), fit.families, slopes, fit.separable)
         self._require_same_model(original)
         # Weights differ among the draws, which then cannot share a stack.
