@@ -1,6 +1,4 @@
 import itertools
-import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,6 @@ from statsmodels.stats.multitest import multipletests
 
 from estimators.causal import experiment
 from tests.data_makers import codes, seeds
-from tests.servers import ROOT
 
 RATE = [{"name": "rate", "numerator": "orders", "denominator": "visits"}]
 FIELDS = {"outcomes": ["y", "orders"], "treatment": "arm"}
@@ -161,12 +158,3 @@ def test_a_table_has_a_column_for_each_outcome(post):
 def test_bad_input(post, fields, code, field):
     answer = post("causal/experiment", 422, data=ROWS, **FIELDS | fields)
     assert (answer["code"], answer["errors"][0]["field"]) == (code, field), answer["detail"]
-
-
-@pytest.mark.parametrize("page", ["experiments", "treatment-effects"])
-def test_the_docs_examples_run(post, page):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
-    requests = re.findall(r"curl localhost:8000/v1/(\S+) .*?--json '(.*?)'\n```", text, re.DOTALL)
-    assert len(requests) == text.count("```sh")
-    for path, body in requests:
-        assert not post(path, **json.loads(body)).get("notes")

@@ -8,10 +8,10 @@ from scipy import sparse
 
 from estimators.arrays import Floats, Ints
 from estimators.data.groups import Groups
-from estimators.runtime.budget import check_deadline, check_size
+from estimators.runtime.budget import STEP_WORK, check_deadline, check_size
 from estimators.runtime.threads import parallel_map
 
-# Queries times neighbours between two looks at the deadline. With many covariates, one query may visit every point.
+# Queries times neighbours in one block.
 _STEP = 8192
 _WIDENING = 4
 
@@ -38,7 +38,7 @@ class Points:
         first = np.append(True, (own[:, 1:] != own[:, :-1]).any(axis=0))
         places = np.ascontiguousarray(own[:, first].T)
         check_deadline()
-        # Points that are near in space are then near in memory, which halves the time of a large search.
+        # Points that are near in space are then near in memory, which speeds up a large search.
         nearby = cKDTree(places, balanced_tree=False).indices
         places = places[nearby]
         ranks = np.empty(len(places), dtype=np.int64)
@@ -60,7 +60,10 @@ class Points:
         Distances that differ by `tolerance` or less are tied.
         """
         check_size(wanted + 1, len(queries))
-        step = max(_STEP // (wanted + 1), 1)
+        # A query visits about 2^k leaves of 16 points, and the deadline is seen only between blocks.
+        count, dimensions = self.places.shape
+        work = dimensions * min(count, 16 * 2**dimensions)
+        step = max(min(_STEP // (wanted + 1), STEP_WORK // work), 1)
 
         def search(start: int) -> Any:
             return self._search(queries[start : start + step], wanted, tolerance)
