@@ -3,8 +3,21 @@
 Errors are as awkward as a covariance allows, so that a simpler covariance would miss. Every null is true.
 """
 
-from benchmarks.populations import dependence, likelihoods, panels, regression, series, shortfalls, treatments
+from benchmarks.populations import (
+    dependence,
+    dynamics,
+    forecasts,
+    likelihoods,
+    panels,
+    regression,
+    series,
+    shortfalls,
+    treatments,
+)
 
-STUDIES = [study for topic in (regression, dependence, panels, likelihoods, series) for study in topic.STUDIES]
-STUDIES += treatments.STUDIES
+STUDIES = [
+    study
+    for topic in (regression, dependence, panels, likelihoods, series, forecasts, dynamics, treatments)
+    for study in topic.STUDIES
+]
 SHORTFALLS = shortfalls.STUDIES
