@@ -3,11 +3,21 @@
 Errors are as awkward as a covariance allows, so that a simpler covariance would miss. Every null is true.
 """
 
-from benchmarks.populations import dependence, dynamics, forecasts, likelihoods, panels, regression, series, shortfalls
+from benchmarks.populations import (
+    dependence,
+    dynamics,
+    forecasts,
+    likelihoods,
+    panels,
+    regression,
+    series,
+    shortfalls,
+    treatments,
+)
 
 STUDIES = [
     study
-    for topic in (regression, dependence, panels, likelihoods, series, forecasts, dynamics)
+    for topic in (regression, dependence, panels, likelihoods, series, forecasts, dynamics, treatments)
     for study in topic.STUDIES
 ]
 SHORTFALLS = shortfalls.STUDIES
