@@ -113,10 +113,12 @@ class PairsDraws:
         fit: Fit | None = getattr(result, "source", None)
         if fit is None:
             raise InvalidRequest("This analysis has no estimates to bootstrap. Remove it.", field="bootstrap")
+        if fit.no_resampling is not None:
+            raise InvalidRequest(fit.no_resampling, field="bootstrap")
         resampling, estimates = Resampling(self._table, self._options, fit.design.sample), row_estimates(result)
         check_size(len(estimates), self.total)
         slopes = frozenset(fit.estimates.names[place] for place in fit.slopes)
-        options = self._plain_options | resampling.fields
+        options = {**self._plain_options, **fit.draw_options, **resampling.fields}
         original = _Original(resampling, options, estimates, _estimated(fit), fit.families, slopes, fit.separable)
         self._require_same_model(original)
         # Weights differ among the draws, which then cannot share a stack.

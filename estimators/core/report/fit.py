@@ -86,6 +86,9 @@ class Fit:
     degrees: Sequence[float] | None = None
     # Whether each estimate keeps its meaning in a sample that lacks some of the others, as an average effect does.
     separable: bool = False
+    # Why the pairs bootstrap does not apply, if it does not; and options that spare its draws needless work.
+    no_resampling: str | None = None
+    draw_options: Mapping[str, object] = field(default_factory=dict)
     per_row: Callable[[], PerRow] | None = None
     likelihood: Likelihood | None = None
     bootstrap: Bootstrapped | None = None
