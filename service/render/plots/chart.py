@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from estimators.arrays import Ints
+from estimators.data.timeline import Timeline
 
 Spec: TypeAlias = dict[str, Any]
 
@@ -88,6 +89,16 @@ def quantity(field: str, title: str | None = None, *, zero: bool = False, **more
 def whole_numbers(field: str, title: str, low: float, high: float) -> Spec:
     axis = {"format": "d", "tickMinStep": 1, "tickCount": min(int(high - low) + 1, 12), "grid": False}
     return quantity(field, title, axis=axis, scale={"domain": [low - 0.5, high + 0.5], "nice": False, "zero": False})
+
+
+def period_axis(timeline: Timeline, first: int, last: int) -> tuple[Spec, Spec]:
+    """An x axis that counts periods, and the layer that labels it as the time column would."""
+    ticks = np.unique(np.linspace(first, last, 6).round().astype(np.int64)).tolist()
+    names = [timeline.label(tick) for tick in ticks]
+    time = quantity("x", timeline.time or "Period", axis={"values": ticks, "labels": False, "titlePadding": 20})
+    time["scale"] |= {"nice": False}
+    labels = rows(x=ticks, text=["" if name is None else str(name) for name in names])
+    return time, layer("text", labels, {"x": X, "text": {"field": "text"}}, y="height", dy=13, fontSize=10)
 
 
 def colours(names: Sequence[str], palette: Sequence[str] = PALETTE, **legend: Any) -> Spec:

@@ -69,19 +69,14 @@ def forecast(subject: PlotInputs) -> Iterator[Spec]:
     # The forecast starts from the last observation, so that one step still draws a line.
     future = past[-1] + np.arange(len(ahead["estimate"]) + 1)
     path, low, high = (np.append(values[-1], ahead[name]) for name in ("estimate", "conf_low", "conf_high"))
-    ticks = np.unique(np.linspace(past[0], future[-1], 6).round().astype(np.int64)).tolist()
-    names = [timeline.label(tick) for tick in ticks]
-    time = quantity("x", timeline.time or "Period", axis={"values": ticks, "labels": False})
-    time["scale"] |= {"nice": False}
-    time["axis"]["titlePadding"] = 20
-    labels = rows(x=ticks, text=["" if name is None else str(name) for name in names])
+    time, labels = chart.period_axis(timeline, past[0], future[-1])
     unbroken = np.cumsum(np.diff(past, prepend=past[0]) > 1)
     observed = {"x": time, "y": quantity("y", series.name), "detail": {"field": "stretch", "type": "nominal"}}
     layers = [
         band(future, low, high, RED),
         layer("line", rows(x=past, y=values, stretch=unbroken), observed, color=BLUE, size=1.5, strokeCap="round"),
         layer("line", rows(x=future, y=path), {"x": X, "y": Y}, color=RED),
-        layer("text", labels, {"x": X, "text": {"field": "text"}}, y="height", dy=13, fontSize=10),
+        labels,
     ]
     notes = [f"The band holds each future value with probability {chart.percent(subject.level)}."]
     if len(past) < series.size:
