@@ -15,6 +15,7 @@ from scipy import optimize, stats
 from statsmodels.tsa import stattools
 
 from benchmarks.harness import coefficients
+from benchmarks.suites.discontinuity import clustered_discontinuity
 from benchmarks.suites.regression import statsmodels_diagnostics
 
 Figures = Mapping[str, float]
@@ -309,6 +310,27 @@ PANEL_CASES = (
         "y x1 x2 treated post firm",
         _pyfixest("y ~ treated * post + x1 + x2", {"CRV1": "firm"}),
         fixest="feols(y ~ treated * post + x1 + x2, d, cluster = ~firm)",
+    ),
+    Case(
+        "discontinuity",
+        "causal/discontinuity",
+        {"outcome": "y", "running": "x1", "covariates": ["x2"], "cluster": "firm", "weights": "w"},
+        "y x1 x2 firm w",
+        clustered_discontinuity,
+        tolerance=1e-4,
+    ),
+    Case(
+        "synthetic-control",
+        "causal/synthetic-control",
+        {
+            "define": ["start = ifelse(first == 2007, 2007, 0)", "seen = year >= 2005 and year <= 2007"],
+            "where": "seen and sum(seen, by=firm) == 3",
+            "outcome": "y",
+            "first_treated": "start",
+            "placebos": 20,
+            **IDS,
+        },
+        "y first firm year",
     ),
     # R's did treats an unbalanced panel as repeated cross sections, so it is no peer here.
     Case("event-study", "causal/event-study", {"outcome": "y", "first_treated": "first", **IDS}, "y first firm year"),

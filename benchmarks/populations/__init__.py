@@ -3,7 +3,20 @@
 Errors are as awkward as a covariance allows, so that a simpler covariance would miss. Every null is true.
 """
 
-from benchmarks.populations import dependence, likelihoods, panels, regression, series, shortfalls
+from benchmarks.populations import (
+    dependence,
+    discontinuity,
+    likelihoods,
+    panels,
+    regression,
+    series,
+    shortfalls,
+    synthetic,
+)
 
-STUDIES = [study for topic in (regression, dependence, panels, likelihoods, series) for study in topic.STUDIES]
-SHORTFALLS = shortfalls.STUDIES
+STUDIES = [
+    study
+    for topic in (regression, dependence, panels, discontinuity, synthetic, likelihoods, series)
+    for study in topic.STUDIES
+]
+SHORTFALLS = [*shortfalls.STUDIES, *discontinuity.SHORTFALLS, *synthetic.SHORTFALLS]

@@ -2,5 +2,7 @@
 
 from estimators.causal.did import did
 from estimators.causal.event_study import event_study
+from estimators.causal.regression_discontinuity import discontinuity
+from estimators.causal.synthetic import synthetic_control
 
-__all__ = ["did", "event_study"]
+__all__ = ["did", "discontinuity", "event_study", "synthetic_control"]

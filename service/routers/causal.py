@@ -3,8 +3,10 @@
 from estimators import causal
 from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
-from service.render.plots import estimates
+from service.render.plots import discontinuity, estimates, synthetic
 from service.schemas import causal as schemas
+from service.schemas.discontinuity import DiscontinuityRequest
+from service.schemas.synthetic import SyntheticControlRequest
 
 ANALYSES = (
     Analysis(
@@ -13,6 +15,13 @@ ANALYSES = (
         causal.did,
         (estimates.did_means, estimates.coefficients),
         with_a_panel={"vcov": "robust"},
+    ),
+    Analysis("causal/discontinuity", DiscontinuityRequest, causal.discontinuity, (discontinuity.binned_fits,)),
+    Analysis(
+        "causal/synthetic-control",
+        SyntheticControlRequest,
+        causal.synthetic_control,
+        (synthetic.paths, synthetic.weights),
     ),
     Analysis("causal/event-study", schemas.EventStudyRequest, causal.event_study, (estimates.event_study,)),
 )

@@ -143,6 +143,8 @@ def test_every_model_takes_it(client, path):
     response = client.post(f"/v1/{path}", json=request, params={"part": "coefficients"})
     if path.startswith("time-series") or ("time" in request and "entity" not in request):
         assert "ordered in time" in response.json()["detail"]
+    elif path == "causal/synthetic-control":
+        assert "the only treated one" in response.json()["detail"]
     else:
         assert all(row["bootstrap.std_error"] > 0 for row in response.json()), response.text
 

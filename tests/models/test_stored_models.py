@@ -43,6 +43,11 @@ MODELS = [
     *((f"panel/{name}", {"formula": "y ~ x + z", **IDS}) for name in ("pooled", "between", "first-difference")),
     *((f"panel/{name}-effects", {"formula": "y ~ x + z + treated", **IDS}) for name in ("fixed", "random")),
     ("causal/did", {"outcome": "y", "treated": "treated", "post": "post", "covariates": ["x"]}),
+    ("causal/discontinuity", {"outcome": "y", "running": "z", "hypotheses": ["robust = 1"]}),
+    (
+        "causal/synthetic-control",
+        {"outcome": "y", "first_treated": "start", "where": "firm < 11", "hypotheses": ["att = 1"], **IDS},
+    ),
     ("causal/event-study", {"outcome": "y", "first_treated": "start", "hypotheses": ["att = 0"], **IDS}),
     *((f"discrete/{name}", {"formula": "won ~ x + z * g + d", "weights": "w"}) for name in ("lpm", "logit", "probit")),
     ("discrete/ordered", {"formula": "grade ~ x + g + d", "levels": ["low", "mid", "top"]}),

@@ -37,6 +37,11 @@ EQUATIONS = [{"name": "demand", "formula": "y ~ x + w"}, {"name": "supply", "for
 # The estimator's fields, and some of the terms and tests that it must report.
 CASES = {
     "causal/did": ({"outcome": "y", "treated": "treated", "post": "post"}, ["did"]),
+    "causal/discontinuity": ({"outcome": "y", "running": "x", "bandwidth": 2}, ["conventional", "robust", "density"]),
+    "causal/synthetic-control": (
+        {"outcome": "y", "first_treated": "start", "where": "entity < 13", "placebos": 9},
+        ["att"],
+    ),
     "causal/event-study": ({"outcome": "y", "first_treated": "start"}, ["event[0]", "att", "pre_trends"]),
     "discrete/lpm": (BINARY, ["z"]),
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
@@ -83,6 +88,8 @@ ONE_AT_A_TIME = {
     "statistics/balance",
     "statistics/binned-scatter",
     "time-series/arima",
+    "causal/discontinuity",
+    "causal/synthetic-control",
     "causal/event-study",
 }
 
