@@ -6,19 +6,18 @@ import numpy as np
 import pandas as pd
 from synthdid import synthdid_estimate
 
-from benchmarks.harness import Bench, peer_coefficients, timed
+from benchmarks.harness import Bench, Timed, timed
 
 _ENTITIES, _PERIODS, _START = 100, 60, 50
+# The peer would take a minute over all its fits, so it runs this many, and its time is scaled up.
+_PEER_FITS = 10
 
 
 def _peer(outcomes: np.ndarray) -> Mapping[str, float]:
     """It takes the last row for the treated."""
-
-    def effect(rows: np.ndarray) -> float:
-        return float(synthdid_estimate(rows, len(rows) - 1, _START))
-
-    placebos = [effect(np.roll(outcomes[:-1], shift, axis=0)) for shift in range(len(outcomes) - 1)]
-    return peer_coefficients({"att": effect(outcomes)}, {"att": float(np.std(placebos))})
+    panels = [outcomes, *(np.roll(outcomes[:-1], shift, axis=0) for shift in range(_PEER_FITS - 1))]
+    effects = [float(synthdid_estimate(rows, len(rows) - 1, _START)) for rows in panels]
+    return {"att": effects[0]}
 
 
 def time_placebos(bench: Bench) -> None:
@@ -30,6 +29,7 @@ def time_placebos(bench: Bench) -> None:
     frame = pd.DataFrame({"y": outcomes.ravel(), "entity": entity, "time": time, "first": first})
     fields = {"outcome": "y", "entity": "entity", "time": "time", "first_treated": "first"}
     ours = bench.post("causal/synthetic-control", {"data": bench.store(frame), **fields})
+    some = timed(lambda: _peer(outcomes), dict)
+    peers = {f"synthdid-py, from {_PEER_FITS} fits": Timed(some.seconds * _ENTITIES / _PEER_FITS, some.figures)}
     # The peer's iteration stops short of the optimum.
-    peer = timed(lambda: _peer(outcomes), dict)
-    bench.report("Synthetic DiD, all placebos", ours, {"synthdid-py": peer}, target=20, tolerance=0.05)
+    bench.report("Synthetic DiD, all placebos", ours, peers, target=20, tolerance=0.05)

@@ -113,9 +113,11 @@ def test_the_rows_are_weighted_regressions_of_two_orders():
 )
 def test_units_and_order_change_nothing(running, kernel, scale, treatment, cluster):
     options = {"running": running, "kernel": kernel, "treatment": treatment, "cluster": cluster, "weights": "w"}
+    # A fuzzy design's bandwidth takes each side's ratio of levels, and so depends on where zero is.
+    shift = 0 if treatment else 1e6
     other = PUPILS.sample(frac=1, random_state=1).assign(
-        earnings=lambda data: (data.earnings + 1e6) / scale,
-        parent_income=lambda data: (data.parent_income - 1e6) * scale,
+        earnings=lambda data: (data.earnings + shift) / scale,
+        parent_income=lambda data: (data.parent_income - shift) * scale,
         school=lambda data: "s" + data.school.astype(str),
         w=lambda data: data.w * scale,
         **{running: (PUPILS[running] + 1000) * scale},
@@ -137,6 +139,13 @@ def test_rounding_moves_no_row_across_the_edge(kernel):
 def test_a_row_at_the_cutoff_is_treated_in_single_precision():
     stored = PUPILS.assign(share=(PUPILS.mark / 100).astype("float32"))
     assert fit(stored, running="share", cutoff=0.7, bandwidth=0.055).nobs_right == PUPILS.mark.between(70, 75).sum()
+
+
+def test_values_that_differ_in_their_last_digits_are_put_in_order():
+    jittered = PUPILS.assign(mark=PUPILS.mark * (1 + 4e-15 * PUPILS.school))
+    assert figures(fit(jittered, running="mark", bandwidth=7.5)) == approx(
+        figures(fit(jittered.sort_values("mark"), running="mark", bandwidth=7.5)), rel=1e-10
+    )
 
 
 def test_full_compliance_is_a_sharp_design():
@@ -186,7 +195,7 @@ def test_the_bootstrap_holds_the_bandwidths():
         ({"running": "mark", "where": "mark > 55", "bandwidth": 5}, ["mass_points", "density_untested"]),
         ({"treatment": "w"}, ["weak_instruments"]),
         ({"cluster": "w"}, ["few_clusters"]),
-        ({"bandwidth": 0.2}, ["small_arms"]),
+        ({"bandwidth": 0.15}, ["small_arms"]),
     ],
 )
 def test_notes(options, expected):

@@ -13,7 +13,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.causal.regression_discontinuity.local import CANCELLED, Kernel, Window, adjustment, ratio_gradient
-from estimators.causal.regression_discontinuity.sides import Side
+from estimators.causal.regression_discontinuity.sides import Pooled, Side, on_each
 from estimators.errors import InvalidData
 
 # Silverman's rule of thumb, for each kernel.
@@ -43,34 +43,34 @@ def optimal_bandwidths(sides: Sequence[Side], order: int, shape: Kernel, covaria
     if any(side.heaped for side in sides):
         narrowest = max(side.past(side.reach_of(_FEWEST_VALUES)) for side in sides)
     pilot = max(min(_rule_of_thumb(sides, shape), widest), narrowest)
-    pilots = [Window(side, pilot, shape, order + 2) for side in sides]
+    pilots = on_each(lambda side: Window(side, pilot, shape, order + 2), sides)
     steps = _Step(order + 2, order + 2), _Step(order + 1, order + 1), _Step(order, 0)
-    chosen: list[float] = []
-    for step, mixes in zip(steps, _mixes(pilots, steps, covariates), strict=True):
-        constants = []
-        for near, mix in zip(pilots, mixes, strict=True):
-            far = Window(near.side, chosen[-1] if chosen else near.side.past(near.side.reach), shape, step.order + 1)
-            constants.append(_constants(step, near, far, mix, pilot, regularised=bool(chosen)))
-        best = min(_best(step, *constants), widest)
-        chosen.append(best if chosen else max(best, narrowest))
-    return chosen[2], chosen[1]
+    mixes = _mixes(pilots, steps, covariates)
 
+    def choose(number: int, earlier: float | None) -> float:
+        """The first step has no `earlier` bandwidth, and fits its bias on the whole of each side."""
 
-def pooled_offsets(sides: Sequence[Side]) -> Floats:
-    """The running variable less the cutoff, ascending."""
-    return np.concatenate((-sides[0].distances[::-1], sides[1].distances))
+        def constants(side: Side) -> _Constants:
+            step, place = steps[number], int(side.sign > 0)
+            far = Window(side, side.past(side.reach) if earlier is None else earlier, shape, step.order + 1)
+            return _constants(step, pilots[place], far, mixes[number][place], pilot, regularised=earlier is not None)
+
+        return min(_best(steps[number], *on_each(constants, sides)), widest)
+
+    bias_bandwidth = choose(1, max(choose(0, None), narrowest))
+    return choose(2, bias_bandwidth), bias_bandwidth
 
 
 def _rule_of_thumb(sides: Sequence[Side], shape: Kernel) -> float:
-    offsets = pooled_offsets(sides)
-    spread = min(float(offsets.std(ddof=1)), (_quantile(offsets, 0.75) - _quantile(offsets, 0.25)) / 1.349)
+    spread = min(Pooled.of(sides).spread, (_quantile(*sides, share=0.75) - _quantile(*sides, share=0.25)) / 1.349)
     return _PILOT[shape] * spread * math.pow(sum(len(side.starts) for side in sides), -1 / 5)
 
 
-def _quantile(ascending: Floats, share: float) -> float:
+def _quantile(left: Side, right: Side, *, share: float) -> float:
     """The inverse of the empirical distribution, averaged where that is flat."""
-    place = share * len(ascending)
-    return float(ascending[math.ceil(place) - 1] + ascending[math.floor(place)]) / 2
+    place = share * (left.size + right.size) - left.size
+    ranks = math.ceil(place) - 1, math.floor(place)
+    return sum(float(right.distances[rank] if rank >= 0 else -left.distances[-1 - rank]) for rank in ranks) / 2
 
 
 def _mixes(pilots: Sequence[Window], steps: Sequence[_Step], covariates: int) -> list[list[Floats]]:

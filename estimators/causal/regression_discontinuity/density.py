@@ -14,9 +14,8 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats
-from estimators.causal.regression_discontinuity.bandwidth import pooled_offsets
 from estimators.causal.regression_discontinuity.local import Polynomials, TooFewNearby, kernel_weights
-from estimators.causal.regression_discontinuity.sides import Side
+from estimators.causal.regression_discontinuity.sides import Pooled, Side, on_each
 from estimators.core.inference.p_values import t_test
 from estimators.core.records import Test
 from estimators.notes import Note
@@ -32,68 +31,67 @@ class _Coefficient(NamedTuple):
     variance: float
 
 
-class _Distribution:
-    """The empirical distribution function at a side's distinct values, less its value at the cutoff."""
-
-    def __init__(self, side: Side, total: int) -> None:
-        self.side = side
-        self._total = total
-        self._distances = side.distances[side.starts]
-        self._counts = np.diff(side.starts, append=side.size).astype(np.float64)
-        self._heights = (side.starts + self._counts if side.sign > 0 else -side.starts) / (total - 1)
-
-    def coefficient(self, bandwidth: float, order: int, power: int) -> _Coefficient:
-        """With its jackknife variance."""
-        size = self.side.distinct(self.side.within(bandwidth, closed=False))
-        if size <= order:
-            raise TooFewNearby(f"'{self.side.name}' has too few distinct values {self.side.place}.")
-        distances, counts = self._distances[:size], self._counts[:size]
-        weights = kernel_weights(distances, bandwidth, "triangular") * counts
-        smoother = Polynomials(self.side.sign * distances, weights, order).smoother(order, power)
-        # A row raises the distribution function at every other row that is not below it.
-        above = np.cumsum(smoother) if self.side.sign < 0 else np.cumsum(smoother[::-1])[::-1]
-        influence = (above - smoother / counts) / (self._total - 1)
-        return _Coefficient(float(smoother @ self._heights[:size]), float(counts @ np.square(influence)))
-
-
 def density_test(sides: Sequence[Side]) -> tuple[Test, list[Note]]:
     """The right density less the left, over its error. Weights and clusters play no part."""
     total = sum(side.size for side in sides)
-    distributions = [_Distribution(side, total) for side in sides]
     try:
-        bandwidths = _bandwidths(distributions)
-        left, right = (own.coefficient(h, _ORDER + 1, 1) for own, h in zip(distributions, bandwidths, strict=True))
+        bandwidths = _bandwidths(sides, total)
+        left, right = on_each(lambda side: _coefficient(side, total, bandwidths[side.sign], _ORDER + 1, 1), sides)
     except TooFewNearby as error:
         return t_test(_NULL, math.nan, math.inf), [Note("density_untested", f"The density test is null. {error}")]
     return t_test(_NULL, (right.estimate - left.estimate) / math.sqrt(left.variance + right.variance), math.inf), []
 
 
-def _bandwidths(distributions: Sequence[_Distribution]) -> list[float]:
-    """For each side, the median of those that are best for its own density, for the difference, and for the sum."""
-    sides = [own.side for own in distributions]
-    for_variance, for_bias = _normal_reference(sides)
-    variances = [for_variance * own.coefficient(for_variance, _ORDER, 1).variance for own in distributions]
+def _coefficient(side: Side, total: int, bandwidth: float, order: int, power: int) -> _Coefficient:
+    """Of the polynomial in the distribution function of `total` rows, with its jackknife variance.
+
+    Rows with one value are fitted as one, weighted by their count.
+    """
+    rows = side.within(bandwidth, closed=False)
+    starts = side.starts[: side.distinct(rows)]
+    if len(starts) <= order:
+        raise TooFewNearby(f"'{side.name}' has too few distinct values {side.place}.")
+    edges = np.append(starts, float(rows))
+    distances, counts = side.distances[starts], np.diff(edges)
+    weights = kernel_weights(distances, bandwidth, "triangular") * counts
+    smoother = Polynomials(side.sign * distances, weights, order).smoother(order, power)
+    # The rows up to each value, counted from the cutoff. A row adds to them at every other row that is not below it.
+    if side.sign < 0:
+        estimate, influence = -(smoother @ edges[:-1]), np.cumsum(smoother)
+    else:
+        estimate, influence = smoother @ edges[1:], np.cumsum(smoother[::-1])[::-1]
+    influence -= smoother / counts
+    return _Coefficient(float(estimate) / (total - 1), float(counts @ np.square(influence)) / (total - 1) ** 2)
+
+
+def _bandwidths(sides: Sequence[Side], total: int) -> dict[int, float]:
+    """By each side's sign: the median of the best for its own density, for the difference, and for the sum."""
+    for_variance, for_bias = _normal_reference(sides, total)
     # The bias is the cubic coefficient times a constant, which an even order makes the same on both sides.
     leak = _kernel_constants(_ORDER, 1, triangular=True)[1]
-    biases = [leak * own.coefficient(for_bias, _ORDER + 2, _ORDER + 1).estimate for own in distributions]
+
+    def constants(side: Side) -> tuple[float, float]:
+        variance = for_variance * _coefficient(side, total, for_variance, _ORDER, 1).variance
+        return variance, leak * _coefficient(side, total, for_bias, _ORDER + 2, _ORDER + 1).estimate
+
+    variances, biases = zip(*on_each(constants, sides), strict=True)
     common = [_best(sum(variances), biases[1] + sign * biases[0], _ORDER, 1, sides) for sign in (-1, 1)]
-    return [
-        statistics.median([_best(variance, bias, _ORDER, 1, [side]), *common])
+    return {
+        side.sign: statistics.median([_best(variance, bias, _ORDER, 1, [side]), *common])
         for variance, bias, side in zip(variances, biases, sides, strict=True)
-    ]
+    }
 
 
-def _normal_reference(sides: Sequence[Side]) -> list[float]:
+def _normal_reference(sides: Sequence[Side], total: int) -> list[float]:
     """The pilots for the density and for the cubic coefficient: the best bandwidths if the variable were normal."""
-    offsets = pooled_offsets(sides)
-    spread = float(offsets.std(ddof=1))
-    point = -float(offsets.mean()) / spread
+    mean, spread = Pooled.of(sides)
+    point = -mean / spread
     density = math.exp(-(point**2) / 2) / math.sqrt(2 * math.pi)
     pilots = []
     for order, power in ((_ORDER, 1), (_ORDER + 2, _ORDER + 1)):
         variance, leak = _kernel_constants(order, power, triangular=False)
         curvature = special.eval_hermitenorm(order, point) * density / spread ** (order + 1) / math.factorial(order + 1)
-        pilots.append(_best(variance * density / spread / len(offsets), leak * curvature, order, power, sides))
+        pilots.append(_best(variance * density / spread / total, leak * curvature, order, power, sides))
     return pilots
 
 

@@ -13,7 +13,7 @@ from estimators.causal.regression_discontinuity.density import density_test
 from estimators.causal.regression_discontinuity.jump import Jump, Limit
 from estimators.causal.regression_discontinuity.local import Kernel, TooFewNearby
 from estimators.causal.regression_discontinuity.picture import SidePoint, bins_and_curves
-from estimators.causal.regression_discontinuity.sides import Side, split
+from estimators.causal.regression_discontinuity.sides import Side, on_each, split
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference
 from estimators.core.inference.estimates import Estimates
@@ -32,6 +32,7 @@ from estimators.formula.terms import Formula
 from estimators.notes import Note, counted
 
 HIGHEST_ORDER = 6
+_WIDEST = 1e100
 # Staiger and Stock's rule for the first stage's F.
 _WEAK = 10
 _FEW_ROWS = 10
@@ -63,8 +64,8 @@ class DiscontinuitySpec(InferenceSpec):
         if not math.isfinite(self.cutoff):
             raise InvalidRequest(f"cutoff is {self.cutoff}. Give a finite number.", field="cutoff")
         for name, width in (("bandwidth", self.bandwidth), ("bias_bandwidth", self.bias_bandwidth)):
-            if width is not None and not 0 < width < math.inf:
-                raise InvalidRequest(f"{name} is {width:g}. Give a positive distance from the cutoff.", field=name)
+            if width is not None and not 0 < width < _WIDEST:
+                raise InvalidRequest(f"{name} is {width:g}. Give a positive distance, under {_WIDEST:g}.", field=name)
         if self.weight_type == "frequency":
             message = "Variances come from neighbouring rows, so weights cannot stand for repeats. Send each row."
             raise InvalidRequest(message, field="weight_type")
@@ -111,7 +112,8 @@ def discontinuity(table: Table, spec: DiscontinuitySpec) -> DiscontinuityResult:
     bandwidth, bias_bandwidth = _bandwidths(sides, spec, covariates)
     treatment = label(nodes["treatment"]) if "treatment" in nodes else None
     with _mended("Give a wider bandwidth and bias_bandwidth, or a lower order."):
-        jump = Jump([Limit(side, bandwidth, bias_bandwidth, spec.order, spec.kernel) for side in sides], covariates)
+        limits = on_each(lambda side: Limit(side, bandwidth, bias_bandwidth, spec.order, spec.kernel), sides)
+        jump = Jump(limits, covariates)
         first_stage = None if treatment is None else _first_stage(jump, treatment)
         effect = jump.effect()
     density, untested = density_test(sides)

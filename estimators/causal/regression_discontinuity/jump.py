@@ -6,7 +6,7 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.causal.regression_discontinuity.local import CANCELLED, Kernel, Window, adjustment, ratio_gradient
-from estimators.causal.regression_discontinuity.sides import Side
+from estimators.causal.regression_discontinuity.sides import Side, on_each
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
 from estimators.core.inference.estimates import Estimates, row_norms
@@ -70,9 +70,10 @@ class Jump:
         return self._estimates(outcome / treatment + mix @ (self._jumps - self._jumps[:, :1]), mix)
 
     def _estimates(self, values: Floats, mix: Floats) -> Estimates:
-        roots = [limit.root(mix @ limit.window.values) for limit in self.limits]
-        sizes = [
-            row_norms(limit.smoothers) * (np.abs(mix) @ np.abs(limit.window.values).mean(axis=1))
-            for limit in self.limits
-        ]
+        def parts(side: Side) -> tuple[Floats, Floats]:
+            limit = self.limits[side.sign > 0]
+            size = np.abs(mix) @ np.abs(limit.window.values).mean(axis=1)
+            return limit.root(mix @ limit.window.values), size * row_norms(limit.smoothers)
+
+        roots, sizes = zip(*on_each(parts, [limit.window.side for limit in self.limits]), strict=True)
         return Estimates(_TERMS, values, np.hstack(roots), reference=_YARDSTICK * np.diag(np.hypot(*sizes)))

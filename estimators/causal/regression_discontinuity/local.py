@@ -14,11 +14,11 @@ from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.lazy import lazy
 from estimators.notes import counted
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.runtime.compiled import In1, Out1, kernel
+from estimators.runtime.compiled import In1, Out1, sequential_kernel
 
 Kernel: TypeAlias = Literal["triangular", "uniform", "epanechnikov"]
 
-_NEIGHBOURS = 3
+_PADDING = np.full(4, np.inf)
 # Gaps that differ by less than this share are tied, as 0.3 - 0.2 and 0.2 - 0.1 are.
 _TIE = 1e-8
 # A sum that is this small beside its terms is zero, but for rounding.
@@ -33,8 +33,10 @@ def kernel_weights(distances: Floats, bandwidth: float, shape: Kernel) -> Floats
     """For distances inside the bandwidth, up to a constant."""
     if shape == "uniform":
         return np.ones(len(distances))
-    shares = distances / bandwidth
-    return 1 - (shares if shape == "triangular" else shares * shares)
+    weights = distances * (1 / bandwidth)
+    if shape == "epanechnikov":
+        weights *= weights
+    return np.subtract(1, weights, out=weights)
 
 
 class Polynomials:
@@ -53,7 +55,9 @@ class Polynomials:
     def smoother(self, order: int, power: int) -> Floats:
         """(n,): the coefficient of `power`, in the fit of this order to any outcome, is its sum with these weights."""
         inverse = self._inverse(order)
-        return (inverse @ inverse[power]) @ self.powers[: order + 1] * self.weights
+        smoother = (inverse @ inverse[power]) @ self.powers[: order + 1]
+        smoother *= self.weights
+        return smoother
 
     def residuals(self, order: int, outcome: Floats) -> Floats:
         orthonormal = self._inverse(order).T @ self.powers[: order + 1]
@@ -83,8 +87,8 @@ class Window(Polynomials):
                 f"{highest + 1}.",
                 column=side.name,
             )
-        weights = np.zeros(self.size)
-        weights[: self.inside] = kernel_weights(side.distances[: self.inside], bandwidth, shape)
+        weights = kernel_weights(side.distances[: self.size], bandwidth, shape)
+        weights[self.inside :] = 0
         if side.weights is not None:
             weights *= side.weights[: self.size]
         self.values = side.values[:, : self.size]
@@ -95,7 +99,8 @@ class Window(Polynomials):
         if self.side.clusters is not None:
             return self.residuals(order, outcome)
         errors = np.empty(self.size)
-        _neighbour_residuals(self.side.distances[: self.size], outcome, self.side.slack, errors)
+        padded = np.concatenate((-_PADDING, self.side.distances[: self.size], _PADDING))
+        _neighbour_residuals(padded, outcome, self.side.slack, errors)
         return errors
 
     def scores(self, order: int, smoother: Floats, errors: Floats) -> Floats:
@@ -151,28 +156,33 @@ def ratio_gradient(combinations: Floats, treatment: float, outcome: float) -> Fl
     return (combinations[1] - outcome / treatment * combinations[0]) / treatment
 
 
-@kernel
-def _neighbour_residuals(distances: In1, values: In1, slack: float, out: Out1) -> None:
-    """Each value less the mean of its J nearest neighbours, with all ties, times the root of J / (J + 1)."""
-    size, start = len(distances), 0
-    while start < size:
-        here, stop = distances[start], start + 1
-        while stop < size and distances[stop] == here:
-            stop += 1
-        low, high = start, stop
-        while high - low < min(_NEIGHBOURS + 1, size):
-            inner = here - distances[low - 1] if low > 0 else np.inf
-            outer = distances[high] - here if high < size else np.inf
-            nearest = min(inner, outer) * (1 + _TIE) + slack
-            while low > 0 and here - distances[low - 1] <= nearest:
-                low -= 1
-            while high < size and distances[high] - here <= nearest:
-                high += 1
+@sequential_kernel
+def _neighbour_residuals(padded: In1, values: In1, slack: float, out: Out1) -> None:
+    """Each value less the mean of its J nearest neighbours, with all ties, times the root of J / (J + 1).
+
+    `padded` has the distances between four infinities at each end. The neighbours are counted without branches, since
+    which side they lie on is a toss-up.
+    """
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    row = np.uint64(0)
+    while row < np.uint64(len(values)):
+        at = row + four
+        here = padded[at]
+        in1, in2, in3 = here - padded[at - one], here - padded[at - two], here - padded[at - three]
+        out1, out2, out3 = padded[at + one] - here, padded[at + two] - here, padded[at + three] - here
+        # The third nearest; or all the others, where there are under three. No distance is as much as one.
+        radius = min(in3, max(in2, out1), max(in1, out2), out3, 1.0) * (1 + _TIE) + slack
+        low = row - np.uint64(in1 <= radius) - np.uint64(in2 <= radius) - np.uint64(in3 <= radius)
+        high = row + one + np.uint64(out1 <= radius) + np.uint64(out2 <= radius) + np.uint64(out3 <= radius)
+        while here - padded[low + three] <= radius:
+            low -= one
+        while padded[high + four] - here <= radius:
+            high += one
         # Summing from one of the values keeps the residuals of a constant at exactly zero.
-        origin, total, count = values[start], 0.0, high - low
-        for row in range(low, high):
-            total += values[row] - origin
-        factor = 1 / np.sqrt(count * (count - 1.0))
-        for row in range(start, stop):
+        origin, total, count = values[row], 0.0, float(high - low)
+        for other in range(low, high):
+            total += values[other] - origin
+        factor = 1 / np.sqrt(count * (count - 1))
+        while padded[row + four] == here:
             out[row] = (count * (values[row] - origin) - total) * factor
-        start = stop
+            row += one

@@ -1,7 +1,9 @@
 """The rows on each side of a cutoff, from the nearest outwards, so that any bandwidth holds the first of them."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,12 +13,17 @@ from estimators.errors import TooFewObservations, blame
 from estimators.formula.design import DOUBLE_ROUNDING, Design
 from estimators.formula.syntax import Node, label
 from estimators.lazy import lazy
+from estimators.runtime.threads import parallel_map
+
+Answer = TypeVar("Answer")
 
 # Where this share of a side's rows repeat a value, the running variable has mass points.
 _HEAPED = 0.2
 # The relative rounding in a number as it was read, and in a distance that the user may have computed.
 _LAST_DIGITS, _EDGE = 1e-15, 1e-11
 _EXACT_IN_FLOAT32 = 2**24
+# About how often a step reads each row.
+_PASSES = 4
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,23 @@ class Side:
         return float(self.distances[self.starts[:count][-1]])
 
 
-def split(design: Design, running: Node, cutoff: float, treatment: Node | None) -> tuple[Side, Side]:
+class Pooled(NamedTuple):
+    """The mean and the standard deviation of the running variable less the cutoff."""
+
+    mean: float
+    spread: float
+
+    @classmethod
+    def of(cls, sides: Sequence[Side]) -> "Pooled":
+        count = sum(side.size for side in sides)
+        mean = sum(side.sign * float(side.distances.sum()) for side in sides) / count
+        # Rows lie on both sides of zero, so the mean is at most root n spreads from it, and few digits cancel.
+        squares = sum(float(side.distances @ side.distances) for side in sides)
+        return cls(mean, math.sqrt((squares - count * mean**2) / (count - 1)))
+
+
+def split(design: Design, running: Node, cutoff: float, treatment: Node | None) -> list[Side]:
+    """The left side, and the right."""
     sample, name = design.sample, label(running)
     with blame("running"):
         positions = sample.numbers(running)
@@ -88,29 +111,55 @@ def split(design: Design, running: Node, cutoff: float, treatment: Node | None) 
         with blame("treatment"):
             columns.insert(-1, sample.numbers(treatment))
         rounding = np.insert(rounding, -1, DOUBLE_ROUNDING)
-    order = np.argsort(positions)
-    offsets = positions[order] - cutoff
     slack = _LAST_DIGITS * abs(cutoff)
     # A row at a cutoff of 0.7 is treated, even where float32 has stored it as 0.69999999.
-    stored = (
-        float(np.float32(cutoff)) if abs(cutoff) < _EXACT_IN_FLOAT32 and sample.whole(running).is_float32 else cutoff
-    )
-    below = int(np.searchsorted(offsets, min(stored - cutoff, -slack)))
-    if below in (0, len(order)):
+    single = abs(cutoff) < _EXACT_IN_FLOAT32 and sample.whole(running).is_float32
+    below = positions < min(float(np.float32(cutoff)) if single else cutoff, cutoff - slack)
+    if below.all() or not below.any():
         raise _one_sided(design, running, cutoff, positions)
-    unit = 2.0 ** math.frexp(max(-offsets[0], offsets[-1]))[1]
-    centres = np.array([column[order[below]] for column in columns])
+    unit = 2.0 ** math.frexp(max(cutoff - positions.min(), positions.max() - cutoff))[1]
+    # Taking away one of a column's own values leaves a constant at exactly zero.
+    nearest = np.argmin(np.abs(positions - cutoff))
+    centres = np.array([column[nearest] for column in columns])
+    weights = None if design.weights is None else design.weights / design.weights.max()
+    clusters = design.clusters[0] if design.clusters else None
 
-    def side(sign: int, rows: Ints, distances: Floats) -> Side:
+    def side(sign: int) -> Side:
+        rows = np.flatnonzero(below if sign < 0 else ~below)
+        distances = positions[rows] - cutoff
+        distances *= sign / unit
+        order, distances = _sorted(np.maximum(distances, 0, out=distances))
+        rows = rows[order]
         values = np.empty((len(columns), len(rows)))
         for target, column, centre in zip(values, columns, centres, strict=True):
             np.subtract(column[rows], centre, out=target)
-        weights = None if design.weights is None else design.weights[rows] / design.weights.max()
-        clusters = design.clusters[0] if design.clusters else None
-        return Side(name, sign, distances, rows, unit, slack / unit, values, centres, rounding, weights, clusters)
+        own = None if weights is None else weights[rows]
+        return Side(name, sign, distances, rows, unit, slack / unit, values, centres, rounding, own, clusters)
 
-    left = side(-1, order[below - 1 :: -1].copy(), offsets[below - 1 :: -1] / -unit)
-    return left, side(1, order[below:], np.maximum(offsets[below:], 0) / unit)
+    return parallel_map(side, (-1, 1), _PASSES * len(positions))
+
+
+def on_each(function: Callable[[Side], Answer], sides: Sequence[Side]) -> list[Answer]:
+    """Side by side, where there are enough rows."""
+    return parallel_map(function, sides, _PASSES * sum(side.size for side in sides))
+
+
+def _sorted(distances: Floats) -> tuple[Ints, Floats]:
+    """The order that sorts them, and the sorted distances. None may be negative.
+
+    numpy sorts integers several times faster than it finds an order. Such floats sort as their bits do, so the last
+    bits carry each one's position, and a second sort mends the few places where those bits mattered.
+    """
+    last_bits = (1 << len(distances).bit_length()) - 1
+    order = distances.view(np.int64) & ~last_bits
+    order |= np.arange(len(distances))
+    order.sort()
+    order &= last_bits
+    nearly = distances[order]
+    if (nearly[1:] >= nearly[:-1]).all():
+        return order, nearly
+    mend = np.argsort(nearly, kind="stable")
+    return order[mend], nearly[mend]
 
 
 def _one_sided(design: Design, running: Node, cutoff: float, positions: Floats) -> TooFewObservations:
