@@ -195,7 +195,7 @@ def _inference(design: Design, jump: Jump, effect: Estimates) -> Inference:
         return Inference(effect, VcovInfo(type="nearest_neighbour", df=math.inf), ())
     groups, windows = design.clusters[0], [limit.window for limit in jump.limits]
     count = groups.take(np.concatenate([window.side.rows[: window.size] for window in windows])).count
-    fewest = min(int(window.cluster_codes.max()) + 1 for window in windows)
+    fewest = min(window.clusters.count for window in windows)
     notes = []
     if 2 * fewest < FEW_CLUSTERS:
         message = f"One side has only {fewest} clusters of '{groups.name}' nearby, so errors tend to be too small."

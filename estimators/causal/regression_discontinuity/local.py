@@ -9,6 +9,7 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.causal.regression_discontinuity.sides import Side
 from estimators.core.algebra.least_squares import Factored
+from estimators.data.groups import Groups
 from estimators.errors import TooFewObservations
 from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.lazy import lazy
@@ -107,7 +108,7 @@ class Window(Polynomials):
         """Independent parts of an estimate's error, one a row or a cluster, whose squares sum to its variance."""
         if self.side.clusters is None:
             return smoother * errors
-        sums = np.bincount(self.cluster_codes, smoother * errors)
+        sums = self.clusters.totals(smoother * errors)
         rows, count = self.size, len(sums)
         if count < 2 or rows <= order + 1:
             raise TooFewNearby(
@@ -118,9 +119,9 @@ class Window(Polynomials):
         return sums * math.sqrt((rows - 1) / (rows - order - 1) * count / (count - 1))
 
     @lazy
-    def cluster_codes(self) -> Ints:
+    def clusters(self) -> Groups:
         assert self.side.clusters is not None
-        return self.side.clusters.take(self.side.rows[: self.size]).codes
+        return self.side.clusters.take(self.side.rows[: self.size])
 
 
 def adjustment(windows: Sequence[Window], order: int, covariates: int) -> tuple[Floats, Ints]:

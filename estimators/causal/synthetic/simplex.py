@@ -89,7 +89,7 @@ def _line_minimum(system: Floats, ridge: float, dual: Floats, step: Floats) -> F
 
     crossing = (start > 0) != (start + change > 0)
     lengths = [0.0, *np.sort(-start[crossing] / change[crossing]).tolist(), 1.0]
-    past = bisect.bisect_left(lengths, 0, lo=1, key=slope)
+    past = bisect.bisect_left(lengths, 0.0, lo=1, key=slope)
     if past == len(lengths):
         return dual + step
     ends = lengths[past - 1 : past + 1]
