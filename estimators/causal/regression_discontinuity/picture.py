@@ -73,6 +73,6 @@ def _bins(limit: Limit, bandwidth: float) -> _Points:
 def _curve(limit: Limit, bandwidth: float) -> _Points:
     window = limit.window
     distances = np.linspace(0, min(bandwidth, window.side.reach), _POINTS)
-    powers = np.arange(limit.order + 1)
+    powers = range(limit.order + 1)
     coefficients = np.column_stack([window.values @ window.smoother(limit.order, power) for power in powers])
-    return _Points(distances, coefficients @ (window.side.sign * distances) ** powers[:, None])
+    return _Points(distances, coefficients @ np.array([(window.side.sign * distances) ** power for power in powers]))
