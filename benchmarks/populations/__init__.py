@@ -6,6 +6,8 @@ Errors are as awkward as a covariance allows, so that a simpler covariance would
 from benchmarks.populations import (
     dependence,
     discontinuity,
+    dynamics,
+    forecasts,
     likelihoods,
     panels,
     regression,
@@ -16,7 +18,7 @@ from benchmarks.populations import (
 
 STUDIES = [
     study
-    for topic in (regression, dependence, panels, discontinuity, synthetic, likelihoods, series)
+    for topic in (regression, dependence, panels, discontinuity, synthetic, likelihoods, series, forecasts, dynamics)
     for study in topic.STUDIES
 ]
 SHORTFALLS = [*shortfalls.STUDIES, *discontinuity.SHORTFALLS, *synthetic.SHORTFALLS]
