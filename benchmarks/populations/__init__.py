@@ -5,6 +5,7 @@ Errors are as awkward as a covariance allows, so that a simpler covariance would
 
 from benchmarks.populations import (
     dependence,
+    discontinuity,
     dynamics,
     forecasts,
     likelihoods,
@@ -12,12 +13,24 @@ from benchmarks.populations import (
     regression,
     series,
     shortfalls,
+    synthetic,
     treatments,
 )
 
 STUDIES = [
     study
-    for topic in (regression, dependence, panels, likelihoods, series, forecasts, dynamics, treatments)
+    for topic in (
+        regression,
+        dependence,
+        panels,
+        discontinuity,
+        synthetic,
+        treatments,
+        likelihoods,
+        series,
+        forecasts,
+        dynamics,
+    )
     for study in topic.STUDIES
 ]
-SHORTFALLS = shortfalls.STUDIES
+SHORTFALLS = [*shortfalls.STUDIES, *discontinuity.SHORTFALLS, *synthetic.SHORTFALLS]

@@ -4,5 +4,7 @@ from estimators.causal.did import did
 from estimators.causal.event_study import event_study
 from estimators.causal.observational.treatment_effect import treatment_effect
 from estimators.causal.randomised.experiment import experiment
+from estimators.causal.regression_discontinuity import discontinuity
+from estimators.causal.synthetic import synthetic_control
 
-__all__ = ["did", "event_study", "experiment", "treatment_effect"]
+__all__ = ["did", "discontinuity", "event_study", "experiment", "synthetic_control", "treatment_effect"]

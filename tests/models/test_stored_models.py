@@ -45,6 +45,11 @@ MODELS = [
     ("panel/dynamic", {"formula": "y ~ L(y, 1) + x", "collapse": True, "time_effects": True, **IDS}),
     ("panel/fama-macbeth", {"formula": "y ~ x + z", **IDS}),
     ("causal/did", {"outcome": "y", "treated": "treated", "post": "post", "covariates": ["x"]}),
+    ("causal/discontinuity", {"outcome": "y", "running": "z", "hypotheses": ["robust = 1"]}),
+    (
+        "causal/synthetic-control",
+        {"outcome": "y", "first_treated": "start", "where": "firm < 11", "hypotheses": ["att = 1"], **IDS},
+    ),
     ("causal/event-study", {"outcome": "y", "first_treated": "start", "hypotheses": ["att = 0"], **IDS}),
     ("causal/treatment-effect", {"outcome": "y", "treatment": "d", "covariates": ["x"], "hypotheses": ["ate = 1"]}),
     *((f"discrete/{name}", {"formula": "won ~ x + z * g + d", "weights": "w"}) for name in ("lpm", "logit", "probit")),

@@ -37,6 +37,11 @@ EQUATIONS = [{"name": "demand", "formula": "y ~ x + w"}, {"name": "supply", "for
 # The estimator's fields, and some of the terms and tests that it must report.
 CASES = {
     "causal/did": ({"outcome": "y", "treated": "treated", "post": "post"}, ["did"]),
+    "causal/discontinuity": ({"outcome": "y", "running": "x", "bandwidth": 2}, ["conventional", "robust", "density"]),
+    "causal/synthetic-control": (
+        {"outcome": "y", "first_treated": "start", "where": "entity < 13", "placebos": 9},
+        ["att"],
+    ),
     "causal/event-study": ({"outcome": "y", "first_treated": "start"}, ["event[0]", "att", "pre_trends"]),
     "causal/treatment-effect": ({"outcome": "y", "treatment": "treated", "covariates": ["x"]}, ["ate"]),
     "causal/experiment": (
@@ -101,6 +106,8 @@ ONE_AT_A_TIME = {
     "statistics/binned-scatter",
     "time-series/arima",
     "time-series/garch",
+    "causal/discontinuity",
+    "causal/synthetic-control",
     "causal/event-study",
     "causal/treatment-effect",
     "causal/experiment",

@@ -82,16 +82,11 @@ def _lines(
     (periods, values), timeline = past, series.sample.timeline
     # Trading days have no names beyond the data.
     last = periods[-1] if timeline.label(int(future[0][-1])) is None else future[0][-1]
-    ticks = np.unique(np.linspace(periods[0], last, 6).round().astype(np.int64)).tolist()
-    names = [timeline.label(tick) for tick in ticks]
-    time = quantity("x", timeline.time or "Period", axis={"values": ticks, "labels": False})
-    time["scale"] |= {"nice": False}
-    time["axis"]["titlePadding"] = 20
-    labels = rows(x=ticks, text=["" if name is None else str(name) for name in names])
+    time, labels = chart.period_axis(timeline, periods[0], last)
     unbroken = np.cumsum((np.diff(periods, prepend=periods[0]) > 1) & holes)
     observed = {"x": time, "y": quantity("y", title), "detail": {"field": "stretch", "type": "nominal"}}
     return [
         layer("line", rows(x=periods, y=values, stretch=unbroken), observed, color=BLUE, size=1.5, strokeCap="round"),
         layer("line", rows(x=future[0], y=future[1]), {"x": X, "y": Y}, color=RED),
-        layer("text", labels, {"x": X, "text": {"field": "text"}}, y="height", dy=13, fontSize=10),
+        labels,
     ]
