@@ -1,4 +1,4 @@
-"""Binary and ordered outcomes, and counts."""
+"""Binary, ordered and unordered choices, and counts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -75,7 +75,61 @@ def time_ordered(bench: Bench) -> None:
     ours = bench.post("discrete/ordered", {"data": bench.store(frame), "formula": f"y ~ {terms}"})
     figures = "with_errors(coef(fit), sqrt(diag(vcov(fit))))"
     peer = bench.r(frame, "library(ordinal); d$y <- factor(d$y)", f"clm(y ~ {terms}, data = d)", figures)
-    bench.report(f"Ordered logit, {len(frame):,} rows, 5 levels", ours, {"R's clm": peer}, target=4)
+    bench.report(f"Ordered logit, {len(frame):,} rows, 5 levels", ours, {"R's clm": peer}, target=10)
+
+
+def time_multinomial(bench: Bench) -> None:
+    frame, terms = bench.regression_data(bench.size(300_000))
+    utilities = np.outer([0, 0.1, 0.2, -0.2], frame["y"]) + bench.random.gumbel(size=(4, len(frame)))
+    frame["y"] = utilities.argmax(axis=0)
+    ours = bench.post("discrete/multinomial", {"data": bench.store(frame), "formula": f"y ~ {terms}"})
+    x = frame.drop(columns="y").assign(Intercept=1.0)
+
+    def named(table: pd.DataFrame) -> dict[str, float]:
+        return {f"{place + 1}.{term}": value for place in table for term, value in table[place].items()}
+
+    peer = timed(
+        lambda: sm.MNLogit(frame["y"], x).fit(disp=0),
+        lambda result: peer_coefficients(named(result.params), named(result.bse)),
+    )
+    bench.report(f"Multinomial, {len(frame):,} rows, 4 levels", ours, {"statsmodels": peer}, target=4)
+
+
+def time_conditional_logit(bench: Bench) -> None:
+    frame, terms = bench.regression_data(5 * bench.size(100_000))
+    frame["person"] = np.arange(len(frame)) // 5
+    utilities = (0.4 * frame["y"].to_numpy() + bench.random.gumbel(size=len(frame))).reshape(-1, 5)
+    frame["y"] = (utilities == utilities.max(axis=1, keepdims=True)).ravel().astype(float)
+    fields = {"data": bench.store(frame), "formula": f"y ~ {terms}", "group": "person"}
+    ours, figures = bench.post("discrete/conditional-logit", fields), "with_errors(coef(fit), sqrt(diag(vcov(fit))))"
+    peer = bench.r(frame, "library(survival)", f"clogit(y ~ {terms} + strata(person), d)", figures)
+    bench.report(f"Conditional logit, {len(frame):,} rows in groups of 5", ours, {"R's clogit": peer}, target=10)
+
+
+def _two_effects(bench: Bench) -> tuple[pd.DataFrame, str]:
+    """`y` is the index."""
+    frame, terms = bench.regression_data(bench.size(1_000_000), 5)
+    frame["y"] = 0.3 * (frame["y"] - 1)
+    for name, levels in (("firm", bench.size(20_000)), ("year", 50)):
+        frame[name] = bench.random.integers(levels, size=len(frame))
+        frame["y"] += 0.5 * bench.random.normal(size=levels)[frame[name]]
+    return frame, f"y ~ {terms} | firm + year"
+
+
+def time_absorbed_logit(bench: Bench) -> None:
+    frame, formula = _two_effects(bench)
+    frame["y"] = (frame["y"] + bench.random.logistic(size=len(frame)) > 0).astype(float)
+    ours = bench.post("discrete/logit", {"data": bench.store(frame), "formula": formula})
+    peer = fixest_peer(bench, frame, formula, "family = binomial, vcov = 'iid', ssc = ssc(adj = FALSE)", "feglm")
+    bench.report("Logit, two absorbed effects", ours, {"fixest": peer}, target=3, tolerance=1e-3)
+
+
+def time_absorbed_negative_binomial(bench: Bench) -> None:
+    frame, formula = _two_effects(bench)
+    frame["y"] = bench.random.poisson(np.exp(frame["y"]) * bench.random.gamma(2, 0.5, len(frame))).astype(float)
+    ours = bench.post("discrete/negative-binomial", {"data": bench.store(frame), "formula": formula})
+    peer = bench.r(frame, "library(fixest); setFixest_nthreads(0)", f"fenegbin({formula}, d)")
+    bench.report("Negative binomial, two absorbed effects", ours, {"fixest": peer}, target=5, tolerance=1e-3)
 
 
 def time_negative_binomial(bench: Bench) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -17,12 +18,14 @@ from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
 from estimators.core.ml.index_model import IndexFit
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
-from estimators.core.records import Listing, Number, Row, Rows
+from estimators.core.records import Facts, Listing, Number, Row, Rows
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import MarginSpec, Vcov
+from estimators.core.spec import ROW_PARTS, MarginSpec, Vcov
 from estimators.data.table import Table
+from estimators.discrete.absorbed_binary import fit_absorbed_binary, incidental_notes, with_effects_alone
+from estimators.discrete.dropping import OnSeparation, fit_unseparated, without_constant_groups
 from estimators.errors import InvalidRequest, NotConverged
 from estimators.formula.design import Design, build_design
 from estimators.formula.terms import model_formula
@@ -33,8 +36,11 @@ from estimators.notes import Note
 class BinaryChoiceSpec(MarginSpec):
     """A row is classified as one when its probability is `threshold` or more."""
 
+    parts = (*ROW_PARTS, "effects")
+
     method: Literal["ml", "nls"] = "ml"
     threshold: float = 0.5
+    separated: OnSeparation = "refuse"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +76,7 @@ class BinaryChoiceResult(ModelResult):
     fit: BinaryChoiceStatistics
     odds_ratios: Rows | None = None
     classification: Classification
+    absorbed: Facts[dict[str, int]] | None = None
 
 
 @estimator(BinaryChoiceSpec)
@@ -85,30 +92,31 @@ def probit(table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
 
 
 def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
-    design = build_design(table, model_formula(spec.formula, table, effects=False), spec, weight_type="probability")
+    formula, narrow = model_formula(spec.formula, table), None
+    if formula.effects:
+        table.require_single()
+        if spec.method == "nls":
+            raise InvalidRequest("method 'nls' absorbs no effects. Use 'ml', or enter them with C().", field="method")
+        narrow = partial(without_constant_groups, outcome=formula.outcome, terms=formula.effects)
+    design = build_design(table, formula, spec, weight_type="probability", narrow=narrow)
     require_binary(design)
-    check_observations(design, design.regressors)
-    with mentioning_dropped_rows(design):
-        fit = fit_binary(
-            design.matrix,
-            design.weights,
-            names=design.names,
-            constant=design.constant,
-            family=family,
-            rounding=design.rounding,
-        )
-    model, kind, mean = fit.model, choose_vcov(spec, design), Mean(design.encoding, family.response)
-    share = model.total(design.y) / model.total_weight if design.constant else np.full(table.batch, 0.5)
+    kind, mean = choose_vcov(spec, design), Mean(design.encoding, family.response)
+    design, fit, finish = fit_unseparated(design, partial(_maximum_likelihood, family=family), spec)
+    model, centred = fit.model, design.constant or bool(design.effects)
+    share = model.total(design.y) / model.total_weight if centred else np.full(table.batch, 0.5)
     null = -model.total_weight * (special.entr(share) + special.entr(1 - share))
     if spec.method == "ml":
         ssr, value = None, fit.maximum.point.value
-        fitted = likelihood_model(method, design, fit, mean, spec, kind, null=lambda: null)
+        # The test of the slopes keeps the effects, which that null model lacks.
+        restricted = partial(with_effects_alone, model) if design.effects else lambda: null
+        fitted = likelihood_model(method, design, fit, mean, spec, kind, null=restricted)
     else:
         fit = _least_squares(design, fit)
         ssr, value = -2 * fit.maximum.point.value, model.value(fit.parameters)
         sigma = np.sqrt(ssr / (design.nobs - len(fit.solution.kept)))
         fitted = likelihood_model(method, design, fit, mean, spec, kind, sigma=sigma)
         fitted = fitted.adding(notes=_least_squares_notes(kind, spec))
+    fitted = finish(fitted).adding(notes=incidental_notes(design))
     return report(
         BinaryChoiceResult,
         fitted,
@@ -117,6 +125,21 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
         odds_ratios=_exponentiated(fitted.table(None, spec.level, spec.alternative)) if family is LOGIT else None,
         classification=_classification(fit, spec.threshold),
     )
+
+
+def _maximum_likelihood(design: Design, family: Family) -> IndexFit:
+    check_observations(design, design.regressors)
+    with mentioning_dropped_rows(design):
+        if design.effects:
+            return fit_absorbed_binary(design, family)
+        return fit_binary(
+            design.matrix,
+            design.weights,
+            names=design.names,
+            constant=design.constant,
+            family=family,
+            rounding=design.rounding,
+        )
 
 
 def _least_squares(design: Design, likelihood: IndexFit) -> IndexFit:

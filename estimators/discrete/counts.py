@@ -1,6 +1,5 @@
 """What the models with an exponential mean share: their design, and the Poisson fit."""
 
-import dataclasses
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,8 +17,9 @@ from estimators.core.ml.outcomes import mentioning_dropped_rows, require_counts,
 from estimators.core.report.responses import Mean
 from estimators.core.spec import ROW_PARTS, MarginSpec
 from estimators.data.table import Table
-from estimators.discrete.count_separation import identified_columns, without_empty_groups
-from estimators.discrete.count_starts import absorbed_start, log_level
+from estimators.discrete.dropping import without_empty_groups
+from estimators.discrete.separation import identified_columns, without_rows
+from estimators.discrete.starts import absorbed_start, log_level
 from estimators.errors import blame
 from estimators.formula.design import Design, build_design
 from estimators.formula.parser import parse_expression
@@ -58,10 +58,7 @@ def fit_poisson(design: Design, offset: Node | None) -> IndexFit:
     with blame("offset"):
         exposure = None if offset is None else design.sample.numbers(offset)
     with mentioning_dropped_rows(design):
-        solution = identified_columns(design)
-    # Only what the solve says of the columns is needed, and it holds an absorbed copy of them.
-    plain = View.of(design.matrix)
-    solution = dataclasses.replace(solution, view=plain, instruments=plain)
+        solution = without_rows(identified_columns(design, design.y > 0), design)
     (view, mapping), count = kept_columns(solution, design.constant), len(solution.kept)
     model: IndexModel
     if design.effects:

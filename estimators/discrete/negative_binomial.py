@@ -21,9 +21,9 @@ from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
 from estimators.data.table import Table
-from estimators.discrete.count_starts import absorbed_start
 from estimators.discrete.counts import CONVERGENCE_ADVICE, CountSpec, count_design, fit_poisson, null_model, perfect_fit
 from estimators.discrete.negative_binomial_family import NEGATIVE_BINOMIAL
+from estimators.discrete.starts import absorbed_start
 from estimators.notes import Note
 
 _ALPHA = Bounds("alpha", advice="The test of alpha = 0 is tests.overdispersion.")

@@ -12,10 +12,10 @@ from estimators.core.algebra.least_squares import Factored
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
-from estimators.core.ml.binary import fit_binary
+from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import Family
-from estimators.core.ml.index_model import Block, IndexFit, IndexModel, kept_columns
-from estimators.core.ml.outcomes import mentioning_dropped_rows
+from estimators.core.ml.index_model import IndexFit, kept_columns
+from estimators.core.ml.outcomes import mentioning_dropped_rows, outcome_levels
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.records import Facts
 from estimators.core.report.reporting import report
@@ -26,15 +26,12 @@ from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import find_level
 from estimators.data.table import Table
 from estimators.discrete.ordered_family import ordered_family
-from estimators.errors import InvalidData, InvalidRequest, listing
+from estimators.discrete.ordered_model import OrderedModel
+from estimators.errors import InvalidRequest, listing
 from estimators.formula.design import DOUBLE_ROUNDING, Design, build_design
 from estimators.formula.encoding import INTERCEPT
 from estimators.formula.terms import model_formula
-from estimators.notes import appended
 from estimators.runtime.budget import check_deadline, check_size
-
-# A row whose pull on a cut is larger than this at the end is not being predicted perfectly.
-_PINNED = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +75,7 @@ def ordered(table: Table, spec: OrderedSpec) -> OrderedResult:
 
 def _put_in_order(design: Design, listed: Sequence[Level] | None) -> Column:
     """The outcome's distinct values, from the lowest. The design's codes are renumbered to match."""
-    name, distinct = design.names[-1], design.sample.groups(design.formula.outcome).distinct
-    assert distinct is not None
-    if len(distinct.values) < 2:
-        cause = f"'{name}' never varies in the rows used.{appended(design.sample.notes)}"
-        raise InvalidData(f"{cause} Use rows whose outcomes differ.", column=name)
+    name, distinct = design.names[-1], outcome_levels(design)
     if listed is not None:
         order = _listed_order(name, distinct, listed)
     elif distinct.traits.scale is not None:
@@ -117,38 +110,29 @@ def _listed_order(name: str, distinct: Column, listed: Sequence[Level]) -> Ints:
 
 def _fit(design: Design, family: Family, cuts: int) -> tuple[IndexFit, Floats]:
     """The fit, and the log-likelihood with the cuts alone."""
-    check_size(design.regressors + 2 * cuts, design.sample.size)
     factored = Factored(design.matrix, design.weights, constant=True, rounding=design.rounding)
     solution = factored.solve(range(design.regressors))
     check_observations(design, len(solution.kept) - 1 + cuts)
     view, mapping = kept_columns(solution, constant=True)
-    places = np.arange(cuts)[:, None]
-    below_and_above = Block(0, design.y == places + 1), Block(0, design.y == places)
-    model = IndexModel(family, view.part(slice(1, None)), design.y, design.weights, further=below_and_above)
+    model = OrderedModel(family, view.part(slice(1, None)), design.y, design.weights, cuts=cuts)
     # The cuts take up what centring the columns would have left to an intercept.
     mapping = linalg.block_diag(mapping[:, 1:], np.eye(cuts))
     mapping[-cuts:], mapping[0] = mapping[-cuts:] - mapping[0], 0
     totals = np.bincount(design.y.astype(np.int64), design.weights)
     start = np.append(np.zeros(model.slopes), family.link(np.cumsum(totals)[:-1] / totals.sum()))
     fit = IndexFit(model, model.climb(model.improved(start)), solution, mapping)
-    if not (fit.maximum.converged and _is_pinned(fit)):
+    if not is_interior(fit, _bases_of_cuts(fit.basis, cuts)):
         with mentioning_dropped_rows(design):
             _refuse_separation(design, cuts)
     fit.maximum.checked()
     return fit, totals @ np.log(totals / totals.sum())
 
 
-def _is_pinned(fit: IndexFit) -> bool:
-    """Whether every row still pulls on the cuts beside it, as none would that is predicted perfectly."""
-    model = fit.model
-
-    def pinned(rows: slice) -> bool:
-        _, lower, upper = model.terms(fit.parameters, fit.index, rows).scores
-        outcome = model.outcome[rows]
-        return bool((((lower < -_PINNED) | (outcome == 0)) & ((upper > _PINNED) | (outcome == model.ancillary))).all())
-
-    _ = fit.index
-    return all(model.over_rows(pinned))
+def _bases_of_cuts(basis: Floats, cuts: int) -> Floats:
+    """(cuts, k, r): each cut less x'b is an index, in which the cut is the intercept."""
+    bases = np.tile(-basis[:-cuts], (cuts, 1, 1))
+    bases[:, 0] = basis[-cuts:]
+    return bases
 
 
 def _refuse_separation(design: Design, cuts: int) -> None:

@@ -1,47 +1,50 @@
 """The likelihood of an ordered outcome, in its index and in the cuts below and above it."""
 
-import math
-from collections.abc import Callable
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from estimators.arrays import Floats
 from estimators.core.ml.families import Family, RowTerms
+from estimators.core.report.responses import ROOT_TWO_PI
 
 # Stands for the infinite cuts at either end, and still has a square.
 _BEYOND = 1e100
-# The log of the distribution, and the log of the density with its derivative.
-_Tails: TypeAlias = tuple[Callable[[Floats], Floats], Callable[[Floats], tuple[Floats, Floats]]]
+# Its exponential is still finite.
+_WIDEST_GAP = 300.0
 
 
-def _logistic_density(z: Floats) -> tuple[Floats, Floats]:
-    size = np.abs(z)
-    odds = np.exp(-size)
-    return -size - 2 * np.log1p(odds), np.copysign((1 - odds) / (1 + odds), -z)
+def _distances(highest: int, outcome: Floats, index: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    return np.where(outcome == 0, -_BEYOND, lower - index), np.where(outcome == highest, _BEYOND, upper - index)
 
 
-def _normal_density(z: Floats) -> tuple[Floats, Floats]:
-    return -0.5 * (z * z + math.log(2 * math.pi)), -z
+def _logit_terms(highest: int, outcome: Floats, index: Floats, lower: Floats, upper: Floats) -> RowTerms:
+    """F(above) - F(below) is the product of F(above), F(-below) and 1 - exp(below - above), so nothing cancels."""
+    below, above = _distances(highest, outcome, index, lower, upper)
+    odds_below, odds_above = np.exp(-np.abs(below)), np.exp(-np.abs(above))
+    larger_below, larger_above = 1 / (1 + odds_below), 1 / (1 + odds_above)
+    under = larger_below * np.maximum(odds_below, below > 0)
+    over = larger_above * np.maximum(odds_above, above < 0)
+    at_lower, at_upper = odds_below * larger_below**2, odds_above * larger_above**2
+    pull = 1 / np.expm1(np.minimum(above - below, _WIDEST_GAP))
+    values = np.minimum(above, 0) - np.maximum(below, 0) + np.log(larger_below * larger_above / (1 + pull))
+    bend = pull * (1 + pull)
+    return RowTerms(
+        values,
+        [under - over, -under - pull, over + pull],
+        [[at_lower + at_upper], [-at_lower, at_lower + bend], [-at_upper, -bend, at_upper + bend]],
+    )
 
 
-def _log_logistic(z: Floats) -> Floats:
-    return np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
-
-
-def _terms(tails: _Tails, highest: int, outcome: Floats, index: Floats, lower: Floats, upper: Floats) -> RowTerms:
-    """log(F(upper - index) - F(lower - index)), which is NaN where the cuts are out of order."""
-    log_distribution, log_density = tails
-    below = np.where(outcome == 0, -_BEYOND, lower - index)
-    above = np.where(outcome == highest, _BEYOND, upper - index)
-    # Both distributions are symmetric, and keep their digits in the left tail.
-    near, far = log_distribution(np.minimum(above, -below)), log_distribution(np.minimum(below, -above))
+def _probit_terms(highest: int, outcome: Floats, index: Floats, lower: Floats, upper: Floats) -> RowTerms:
+    below, above = _distances(highest, outcome, index, lower, upper)
+    # The distribution is symmetric, and keeps its digits in the left tail.
+    near, far = special.log_ndtr(np.minimum(above, -below)), special.log_ndtr(np.minimum(below, -above))
     values = near + np.log(-np.expm1(far - near))
-    (log_low, low_slope), (log_high, high_slope) = log_density(below), log_density(above)
-    low, high = np.exp(log_low - values), np.exp(log_high - values)
-    in_lower, across, in_upper = low * (low + low_slope), -low * high, high * (high - high_slope)
+    low, high = (np.exp(-0.5 * z * z - values) / ROOT_TWO_PI for z in (below, above))
+    in_lower, across, in_upper = low * (low - below), -low * high, high * (high + above)
     # The index moves both cuts' arguments the other way. The likelihood is concave in it, but for rounding.
     with_lower, with_upper = -(in_lower + across), -(in_upper + across)
     in_index = np.maximum(-(with_lower + with_upper), 0)
@@ -51,9 +54,7 @@ def _terms(tails: _Tails, highest: int, outcome: Floats, index: Floats, lower: F
 
 
 def ordered_family(link: Literal["logit", "probit"], levels: int) -> Family:
-    """For an outcome that is coded from zero."""
+    """log(F(upper - index) - F(lower - index)) for an outcome coded from zero. It is NaN for cuts out of order."""
     if link == "logit":
-        return Family(
-            partial(_terms, (_log_logistic, _logistic_density), levels - 1), "ordered_logistic", special.logit
-        )
-    return Family(partial(_terms, (special.log_ndtr, _normal_density), levels - 1), "ordered_normal", special.ndtri)
+        return Family(partial(_logit_terms, levels - 1), "ordered_logistic", special.logit)
+    return Family(partial(_probit_terms, levels - 1), "ordered_normal", special.ndtri)

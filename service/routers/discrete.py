@@ -18,6 +18,24 @@ ANALYSES = (
         (curves.outcome_curves, estimates.coefficients, likelihood.tested_curve),
     ),
     Analysis(
+        "discrete/multinomial",
+        schemas.MultinomialRequest,
+        discrete.multinomial,
+        (curves.outcome_curves, estimates.coefficients, likelihood.tested_curve),
+    ),
+    Analysis(
+        "discrete/conditional-logit",
+        schemas.ConditionalLogitRequest,
+        discrete.conditional_logit,
+        (estimates.coefficients, likelihood.tested_curve),
+    ),
+    Analysis(
+        "discrete/fractional",
+        schemas.FractionalRequest,
+        discrete.fractional,
+        (curves.share_curve, estimates.coefficients),
+    ),
+    Analysis(
         "discrete/poisson",
         schemas.PoissonRequest,
         discrete.poisson,

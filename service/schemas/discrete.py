@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from service.schemas.base import OneOrMore, example
+from service.schemas.base import OneOrMore, Schema, example
 from service.schemas.shared import LinearRequest, MarginFields, ModelRequest
 
 _VOTE = "vote ~ party_id + age + age^2 + education + income"
@@ -22,19 +22,24 @@ class LpmRequest(LinearRequest):
     """`wls` refits with weights 1 / (p (1 - p)) from the OLS fit."""
 
 
-class BinaryChoiceRequest(MarginFields, ModelRequest):
+class SeparatedField(Schema):
+    separated: Literal["refuse", "drop"] = "refuse"
+    """`drop` leaves out the rows that some terms predict perfectly, and gives those terms null rows."""
+
+
+class BinaryChoiceRequest(SeparatedField, MarginFields, ModelRequest):
     method: Literal["ml", "nls"] = "ml"
     """Maximum likelihood, or nonlinear least squares, which is best used with `vcov` set to `robust`."""
     threshold: float = Field(0.5, gt=0, lt=1)
     """The classification table predicts a one at this probability or above."""
-    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "effects", "plots"]] | None = None
     """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
 
 
 class LogitRequest(BinaryChoiceRequest):
     """Logit
 
-    A 0/1 outcome with logistic probabilities: odds ratios, margins, and the Wald, LR and LM tests.
+    A 0/1 outcome with logistic probabilities: odds ratios, absorbed effects, margins, and the Wald, LR and LM tests.
     """
 
     model_config = example(
@@ -45,7 +50,7 @@ class LogitRequest(BinaryChoiceRequest):
 class ProbitRequest(BinaryChoiceRequest):
     """Probit
 
-    A 0/1 outcome with normal probabilities: margins, and the Wald, LR and LM tests.
+    A 0/1 outcome with normal probabilities: absorbed effects, margins, and the Wald, LR and LM tests.
     """
 
     model_config = example(data="example:election", formula=_VOTE, margins="mean", at={"age": 40})
@@ -67,6 +72,49 @@ class OrderedRequest(MarginFields, ModelRequest):
     """More to return. `fitted` is the probability of the observed level, and `residuals` are generalised ones."""
 
 
+class MultinomialRequest(MarginFields, ModelRequest):
+    """Multinomial logit
+
+    An outcome whose levels have no order: the log odds of each against a reference, and the probability of each.
+    """
+
+    model_config = example(data="example:commute", formula="mode ~ income + km", where="chosen == 1", margins="average")
+
+    reference: bool | int | float | str | None = None
+    """The level that the others are compared with. The default is the first in sorted order."""
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
+    """More to return. `fitted` is the probability of the observed level, and `residuals` are one less it."""
+
+
+class ConditionalLogitRequest(ModelRequest):
+    """Conditional logit
+
+    A 0/1 outcome given its total in each group: a choice among alternatives, or a logit with fixed effects that has
+    no bias in short panels.
+    """
+
+    model_config = example(data="example:commute", formula="chosen ~ cost + minutes + mode", group="person")
+
+    group: str
+    """The column that ties together the alternatives of one choice, or the periods of one entity."""
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
+    """More to return. `fitted` is a row's probability of a one, given its group's total."""
+
+
+class FractionalRequest(MarginFields, ModelRequest):
+    """Fractional logit and probit
+
+    The mean of a share in [0, 1], by quasi-likelihood, with robust errors.
+    """
+
+    model_config = example(data="example:election", formula="I(news_days / 7) ~ age + education", margins="average")
+
+    link: Literal["logit", "probit"] = "logit"
+    """The curve that the mean follows: the logistic or the normal distribution function."""
+    include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
+    """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
+
+
 class CountRequest(MarginFields, ModelRequest):
     offset: str | None = None
     """An expression on the log scale, whose coefficient is one: `log(population)`."""
@@ -76,7 +124,7 @@ class CountRequest(MarginFields, ModelRequest):
     """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
 
 
-class PoissonRequest(CountRequest):
+class PoissonRequest(SeparatedField, CountRequest):
     """Poisson regression
 
     An exponential mean for any outcome that is not negative, with an offset, absorbed effects, and robust errors by

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import linprog
 
 from estimators import discrete
-from estimators.discrete import count_starts, poisson
+from estimators.discrete import poisson, starts
 from estimators.errors import EstimandError, Separation
 
 BINARY = pytest.mark.parametrize("fit", [discrete.logit, discrete.probit])
@@ -101,7 +101,7 @@ def test_poisson_with_a_column_that_is_zero_wherever_the_outcome_is_not(made, ef
 
 
 def test_the_rows_of_a_few_levels_hide_neither_separation_nor_collinearity(monkeypatch):
-    monkeypatch.setattr(count_starts, "MANY_ROWS", 0)
+    monkeypatch.setattr(starts, "MANY_ROWS", 0)
     random, rows = np.random.default_rng(4), 4000
     firm, year, x = random.integers(200, size=rows), random.integers(8, size=rows), random.normal(size=rows)
     y = random.poisson(np.exp(0.5 * x))
@@ -133,6 +133,6 @@ def test_probing_the_effects_agrees_with_the_programme_on_all_their_levels(monke
                 yield error.code
 
     probed = list(verdicts())
-    monkeypatch.setattr("estimators.discrete.count_separation._MOST_BATCHES", 0)
+    monkeypatch.setattr("estimators.discrete.separation._MOST_BATCHES", 0)
     assert probed == list(verdicts())
     assert "separation" in probed and "not_converged" not in probed

@@ -25,6 +25,7 @@ class Estimates:
     coefficients then lose half as many digits. `reference` is such a root of the classical covariance, against which a
     variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error. Zero
     is a boundary for the `positive` ones, so they have no test of it, and their intervals come from the log scale.
+    `held` says where the fit holds the values that are NaN, if not all at zero.
     """
 
     names: Sequence[str]
@@ -34,6 +35,7 @@ class Estimates:
     reference: Floats | None = None
     blind: Floats | None = None
     positive: tuple[str, ...] = ()
+    held: Floats | None = None
 
     @lazy
     def std_errors(self) -> Floats:
@@ -70,8 +72,9 @@ class Estimates:
         return self.transformed(names, (weights @ self.filled().values[..., None])[..., 0], weights)
 
     def filled(self) -> "Estimates":
-        """With dropped coefficients at zero, which is where the fit holds them."""
-        return dataclasses.replace(self, values=np.where(np.isnan(self.values), 0, self.values))
+        """With dropped coefficients where the fit holds them."""
+        held = 0 if self.held is None else self.held
+        return dataclasses.replace(self, values=np.where(np.isnan(self.values), held, self.values))
 
     def select(self, positions: Sequence[int]) -> "Estimates":
         index = np.array(positions, dtype=np.int64)
@@ -80,7 +83,10 @@ class Estimates:
         )
         names = [self.names[position] for position in positions]
         values, root = self.values.take(index, axis=-1), self.root.take(index, axis=-2)
-        return Estimates(names, values, root, self.df, reference, blind, self.positive)
+        held = None if self.held is None else self.held.take(index, axis=-1)
+        return dataclasses.replace(
+            self, names=names, values=values, root=root, reference=reference, blind=blind, held=held
+        )
 
     def estimated(self, positions: Sequence[int]) -> list[int]:
         """Those of the positions whose columns were not dropped."""

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats
 from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.ml.families import LOGIT, Family
 from estimators.core.ml.index_model import IndexFit, IndexModel, kept_columns
 from estimators.core.ml.separation import (
+    Separated,
     free_directions,
     loose_moves,
+    separated_rows,
     separating_terms,
     separation_error,
     typical_sizes,
@@ -34,7 +36,7 @@ def fit_binary(
     family: Family = LOGIT,
     rounding: Floats | None = None,
 ) -> IndexFit:
-    """The last column of `matrix` (..., k + 1, n), which holds zeros and ones, on the others.
+    """The last column of `matrix` (..., k + 1, n), which holds zeros and ones or shares, on the others.
 
     `names` and `rounding` run along the columns, and `constant` says that the first is all ones. Weights are positive.
     """
@@ -54,7 +56,8 @@ def fit_binary(
     if not is_interior(fit):
         if view.batch:
             raise Unbatchable
-        _refuse_separation(fit, matrix, names, constant, rounding)
+        pinned = pinned_rows(model, maximum.parameters)
+        refuse_separation(matrix, pinned, solution.kept.tolist(), names, constant=constant, rounding=rounding)
     maximum.checked()
     return fit
 
@@ -69,28 +72,40 @@ def _start(model: IndexModel, solution: Solution) -> Floats:
     return start
 
 
-def is_interior(fit: IndexFit) -> bool:
+def is_interior(fit: IndexFit, basis: Floats | None = None) -> bool:
     """Whether the maximum is provably finite, which needs no pass over the rows.
 
     Under separation, every Newton step moves some row's index by about one. The square of that move is at most the
-    decrement times x' H^-1 x, and the sum of those over the rows follows from the two information matrices.
+    decrement times x' H^-1 x, and the sum of those over the rows follows from the two information matrices. A model
+    with m indices in the same k regressors gives the `basis` (m, k, r) of the coefficients of each.
     """
-    model, kept = fit.model, fit.solution.kept
+    model, kept, basis = fit.model, fit.solution.kept, fit.basis if basis is None else basis
     with np.errstate(all="ignore"):
-        relative = np.linalg.solve(fit.solution.basis[..., kept, :], fit.basis[..., kept, :])
+        relative = np.linalg.solve(fit.solution.basis[..., kept, :], basis[..., kept, :])
         lightest = 1 if model.weights is None else model.weights.min(axis=-1)
         decrement = np.maximum(fit.maximum.decrement, TOLERANCE * model.total_weight)
         squared_move = decrement * np.square(relative).sum(axis=(-1, -2)) / lightest
     return bool((fit.maximum.converged & (squared_move < 1e-5)).all())
 
 
-def _refuse_separation(
-    fit: IndexFit, matrix: Floats, names: Sequence[str], constant: bool, rounding: Floats | None
-) -> None:
-    model, kept, x = fit.model, fit.solution.kept.tolist(), matrix[:-1]
+def pinned_rows(model: IndexModel, parameters: Floats) -> Bools:
+    """Those that still pull on the estimates. A share between zero and one always does."""
+    index = model.index(parameters)
+    lightness = None if model.weights is None else np.minimum(model.weights / model.weights.mean(), 1)
+
+    def pinned(rows: slice) -> Bools:
+        scores, outcome = np.abs(model.terms(parameters, index, rows).scores[0]), model.outcome[rows]
+        return (scores * (1 if lightness is None else lightness[rows]) > _PINNED) | ((outcome > 0) & (outcome < 1))
+
     with np.errstate(all="ignore"):
-        scores = np.abs(model.family.terms(model.outcome, model.index(fit.maximum.parameters)).scores[0])
-    pinned = scores * (1 if model.weights is None else np.minimum(model.weights / model.weights.mean(), 1)) > _PINNED
+        return np.concatenate(model.over_rows(pinned))
+
+
+def refuse_separation(
+    matrix: Floats, pinned: Bools, kept: Sequence[int], names: Sequence[str], *, constant: bool, rounding: Floats | None
+) -> None:
+    """Raise if the `kept` regressors separate the zeros from the ones, in rows that are not `pinned`."""
+    x = matrix[:-1]
     aliases = np.eye(len(x))[:, kept]
     if pinned.any():
         factored = Factored(matrix.compress(pinned, axis=1), constant=constant, rounding=rounding)
@@ -98,7 +113,10 @@ def _refuse_separation(
     sizes = typical_sizes(x, pinned)
     errors = np.full(len(x), DOUBLE_ROUNDING) if rounding is None else rounding[:-1]
     moves = loose_moves(x, pinned, sizes * pinned.any(), aliases, errors)
-    moves *= 2 * model.outcome[~pinned] - 1
-    terms = separating_terms(moves, aliases, sizes, names)
+    moves *= 2 * matrix[-1, ~pinned] - 1
+    terms = separating_terms(moves.copy(), aliases, sizes, names)
     if terms is not None:
-        raise separation_error(terms, names[-1], "in some rows" if pinned.any() else "in every row")
+        # With several equations, a term has a column in each.
+        terms = list(dict.fromkeys(terms))
+        error = separation_error(terms, names[-1], "in some rows" if pinned.any() else "in every row")
+        raise Separated(error, separated_rows(moves, pinned))

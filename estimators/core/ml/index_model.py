@@ -104,6 +104,11 @@ class IndexModel:
     def climb(self, start: Floats, most_steps: int = 200) -> Maximum[Point]:
         return maximise(self.at, start, scale=self.scale, tolerance=self.tolerance, most_steps=most_steps)
 
+    def highest(self, start: Floats) -> Floats | None:
+        """The maximum's value alone, or None if it is not reached. The last step would gain half the decrement."""
+        found = maximise(self.at, start, scale=self.scale, tolerance=1e6 * self.tolerance)
+        return found.point.value + found.decrement / 2 if found.converged.all() else None
+
     def index(self, parameters: Floats) -> Floats:
         """The first one."""
         index = self.view.combination(parameters[..., : self.slopes])

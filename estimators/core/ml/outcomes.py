@@ -6,9 +6,13 @@ from contextlib import contextmanager
 import numpy as np
 
 from estimators.arrays import Bools
+from estimators.data.column import Column
 from estimators.errors import InvalidData, Separation
 from estimators.formula.design import Design
 from estimators.notes import appended
+
+# Each level has parameters of its own. An outcome with more is nearly always a quantity or an id.
+_MOST_LEVELS = 100
 
 
 def refuse_values(design: Design, flagged: Bools, rule: str) -> None:
@@ -40,6 +44,22 @@ def require_binary(design: Design) -> None:
     rule = f"A binary outcome is 0 or 1, or boolean. Recode it, or write a condition such as I({design.names[-1]} > 0)."
     refuse_values(design, (design.y != 0) & (design.y != 1), rule)
     require_variation(design)
+
+
+def outcome_levels(design: Design) -> Column:
+    """The distinct values of a categorical outcome, in sorted order."""
+    name, distinct = design.names[-1], design.sample.groups(design.formula.outcome).distinct
+    assert distinct is not None
+    if len(distinct.values) < 2:
+        cause = f"'{name}' never varies in the rows used.{appended(design.sample.notes)}"
+        raise InvalidData(f"{cause} Use rows whose outcomes differ.", column=name)
+    if len(distinct.values) > _MOST_LEVELS:
+        raise InvalidData(
+            f"'{name}' has {len(distinct.values):,} levels, past the limit of {_MOST_LEVELS}. "
+            "Merge them, or band a quantity with cut(), or fit it by regression/ols or discrete/poisson.",
+            column=name,
+        )
+    return distinct
 
 
 def require_counts(design: Design) -> None:

@@ -46,13 +46,15 @@ def likelihood_model(
     bounds: Bounds | None = None,
     null: Callable[[], Number] | None = None,
     sigma: Number | None = None,
+    terms: Sequence[str] | None = None,
 ) -> Fit:
     """`ancillary` names the parameters after the slopes, of which the last may have `bounds`.
 
+    `terms` names the slopes, if the design's names will not do.
     `null` gives the objective with all slopes zero, where a restricted fit is not needed for that. A fit by least
     squares has its `sigma`, and no likelihood.
     """
-    model, point, names = fit.model, fit.maximum.point, (*design.terms, *ancillary)
+    model, point, names = fit.model, fit.maximum.point, (*(terms or design.terms), *ancillary)
     if ancillary:
         check_distinct(names)
     absorbed = model if isinstance(model, AbsorbedModel) else None

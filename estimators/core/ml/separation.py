@@ -27,6 +27,14 @@ _ROWS_A_ROUND = 500
 _MOST_NAMED = 12
 
 
+class Separated(Separation):
+    """`rows` flags rows that are predicted perfectly. Leaving them out may bring more to light."""
+
+    def __init__(self, error: Separation, rows: Bools) -> None:
+        super().__init__(error.message, field=error.field, column=error.column)
+        self.rows = rows
+
+
 @dataclass(frozen=True)
 class Cone:
     """The directions d with `moves` @ d >= 0 and `fixed` @ d = 0. Both may be sparse."""
@@ -59,6 +67,18 @@ class Cone:
             if not len(offended):
                 return np.asarray(answer.x) if moved.max() > _CLEAR else None
             rows = np.concatenate((rows, offended[np.argsort(moved[offended])[:_ROWS_A_ROUND]]))
+
+    def moved_rows(self) -> Bools:
+        """Those that some direction moves forward. A long step on one ray outweighs what the next undoes."""
+        moved = np.zeros(self.moves.shape[0], dtype=bool)
+        # The rows found so far stand, whatever becomes of the programme for more.
+        with suppress(NotConverged):
+            while len(rest := np.flatnonzero(~moved)):
+                moves = self.moves[rest]
+                if (ray := Cone(moves, self.fixed).ray()) is None:
+                    break
+                moved[rest] = moves @ ray > _CLEAR
+        return moved
 
 
 def loose_moves(x: Floats, pinned: Bools, sizes: Floats, aliases: Floats, rounding: Floats) -> Floats:
@@ -122,6 +142,16 @@ def separating_terms(moves: Floats, aliases: Floats, sizes: Floats, names: Seque
             named += found
             found = needed(named)
     return [names[term] for term in sorted(named or found or ())] or [names[term] for term in involved]
+
+
+def separated_rows(moves: Floats, pinned: Bools) -> Bools:
+    """(n,): the rows that are predicted perfectly, given the `moves` (d, m) of those that are not `pinned`."""
+    live, rows = moves.any(axis=1), moves.any(axis=0)
+    moves = moves[np.ix_(live, rows)]
+    _balance(moves, np.empty((0, len(moves))))
+    separated = np.zeros(len(pinned), dtype=bool)
+    separated[np.flatnonzero(~pinned)[rows]] = Cone(moves.T, np.empty((0, len(moves)))).moved_rows()
+    return separated
 
 
 def separation_error(terms: Sequence[str], outcome: str, rows: str) -> Separation:

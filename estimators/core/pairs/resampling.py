@@ -16,18 +16,18 @@ from estimators.data.subtables import stack, subtable
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, Unbatchable
 from estimators.formula.design import DesignSpec, select_rows
-from estimators.formula.sample import Sample
-from estimators.formula.syntax import Name, Names
+from estimators.formula.sample import Sample, variable
+from estimators.formula.syntax import Name, Names, Node
 from estimators.runtime.compiled import InInts, OutInts, kernel
 
 # The drawn columns stand beside the user's own, which a formula or `where` may still read.
-_DRAWN = {"cluster": "drawn cluster", "entity": "drawn entity", "weights": "drawn weights"}
+_DRAWN = {"cluster": "drawn cluster", "entity": "drawn entity", "group": "drawn group", "weights": "drawn weights"}
 _UNROLLED = 4
 _REFUSAL = "The pairs bootstrap draws {}, and {}."
 
 
 class Resampling:
-    """Units are the fit's clusters, or else its entities, or else its rows. One drawn twice counts as two."""
+    """Units are the fit's clusters, or else its entities, groups or rows. One drawn twice counts as two."""
 
     def __init__(self, table: Table, options: Mapping[str, Any], sample: Sample) -> None:
         self._table = table
@@ -37,12 +37,14 @@ class Resampling:
         self._columns = sample.table.names
         self._repeats: Floats | None = None
         self._units: Groups | None = None
-        self._entities: Ints | None = None
-        spec, cluster = sample.spec, options.get("cluster") or ()
+        # The codes of the entities or groups, where a unit holds several.
+        self._inside: dict[str, Ints] = {}
+        spec, cluster, group = sample.spec, options.get("cluster") or (), options.get("group")
         ordered = spec.one_series or sample.scope.ordering.consulted or bool(sample.table.lagged)
         replaced = []
-        if cluster or spec.entity is not None:
-            self._group(sample, cluster)
+        if cluster or spec.entity is not None or group is not None:
+            self._group(sample, cluster, group)
+            replaced += ["group"] if group is not None else []
             replaced += ["cluster"] if cluster else []
             replaced += ["entity"] if ordered or spec.entity is not None else []
         elif ordered or spec.time is not None:
@@ -98,30 +100,34 @@ class Resampling:
         chosen = _repeated(np.arange(self._count), counts)
         members = self._units.members(chosen)
         places = np.repeat(np.arange(self._count), self._units.sizes[chosen])
-        entities = places if self._entities is None else self._entities[members] * self._count + places
-        return self._rows[members], {"cluster": places, "entity": entities}
+        inside = {field: codes[members] * self._count + places for field, codes in self._inside.items()}
+        return self._rows[members], {"cluster": places, "entity": places, "group": places} | inside
 
-    def _group(self, sample: Sample, cluster: Names) -> None:
+    def _group(self, sample: Sample, cluster: Names, group: str | None) -> None:
         """A unit brings all its rows, since those that were not fitted may supply lags."""
         entity, table = sample.spec.entity, copy.copy(sample.table)
         table.window = None
-        every, terms = select_rows(table, DesignSpec(cluster=cluster, entity=entity), [])
+        nodes: dict[str, Node] = {} if entity is None else {"entity": Name(entity)}
+        nodes |= {} if group is None else {"group": variable(table, group)}
+        every, terms = select_rows(table, DesignSpec(cluster=cluster, entity=entity), nodes.items())
         if len(terms) > 1:
             cause = f"cluster names {len(terms)}. Name one"
             raise InvalidRequest(_REFUSAL.format("the clusters of one column", cause), field="bootstrap")
-        term = terms[0] if terms else (Name(entity or ""),)
+        term = terms[0] if terms else (next(iter(nodes.values())),)
         units, fitted = every.groups(*term), np.isin(every.rows, sample.rows)
         every = every.narrowed(np.isin(units.codes, units.codes[fitted]))
         self._rows, self._units = every.rows, every.groups(*term)
         if self._units.count < 2:
             cause = "the rows used have only one. Use more data"
             raise InvalidRequest(_REFUSAL.format(f"the levels of '{units.name}'", cause), field="bootstrap")
-        if terms and entity is not None:
-            entities = every.groups(Name(entity))
-            if not entities.nested_in(self._units):
-                cause = f"some '{entity}' lies in several. Cluster by the entity or a group of them, or remove entity"
+        for field, node in nodes.items():
+            inner = every.groups(node)
+            if not inner.nested_in(self._units):
+                mend = "the entity or a group of them, or remove entity" if field == "entity" else "whole groups"
+                cause = f"some '{inner.name}' lies in several. Cluster by {mend}"
                 raise InvalidRequest(_REFUSAL.format(f"whole clusters of '{units.name}'", cause), field="bootstrap")
-            self._entities = entities.codes if entities.count > self._units.count else None
+            if inner.count > self._units.count:
+                self._inside[field] = inner.codes
 
 
 def _column(draws: Sequence[Ints]) -> Floats:

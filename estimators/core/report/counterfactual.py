@@ -67,6 +67,10 @@ class Variable:
     def binary(self) -> bool:
         return self.levels is None and (_is_binary(self.column) if self.fitted is None else self.fitted.binary)
 
+    @property
+    def distinct(self) -> Column | None:
+        return None if self.levels is None else self.column.holding(np.array(list(self.levels.values())), missing=None)
+
     def absorbed(self, design: Design | None) -> bool:
         """Whether the effects hold its main effect: it never varies within the levels of one, or has slopes there."""
         if self.fitted is not None or design is None:
@@ -79,8 +83,7 @@ class Variable:
 
     def read(self, value: Level) -> Column:
         """A value as a user wrote it."""
-        if self.levels is not None:
-            distinct = self.held(np.array(list(self.levels.values())))
+        if self.levels is not None and (distinct := self.distinct) is not None:
             place = find_level(distinct, value)
             if place is None:
                 cause = f"'{level_text(value)}' is not a level of '{self.name}' in the rows used."
@@ -216,7 +219,8 @@ class Variables(Mapping[str, Variable]):
             # Where the fit had numbers, this names the cell that is none.
             column.numbers(name)
         if column.kind == "text" or any(name in names_in(node) for node in inside):
-            present = (known or column.distinct()).values
+            # A level keeps its dummy when its rows were dropped as separated.
+            present = (known or (own and own.distinct) or column.distinct()).values
             levels = {level_text(column.level_name(value)): float(value) for value in present}
             title, reference = (own.name, own.reference) if own else (name, 0)
             return Variable(name, title, column, levels, reference, tested, fitted)
@@ -237,9 +241,7 @@ def fitted_variables(encoding: Encoding, design: Design) -> dict[str, FittedVari
     """Of every variable that margins may report, whichever are moved."""
     variables = {**Variables(encoding, design.sample, None), **Variables(encoding, design.sample, ())}
     return {
-        name: FittedVariable(
-            None if variable.levels is None else variable.column.distinct(), variable.binary, variable.absorbed(design)
-        )
+        name: FittedVariable(variable.distinct, variable.binary, variable.absorbed(design))
         for name, variable in variables.items()
     }
 

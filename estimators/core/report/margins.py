@@ -13,6 +13,7 @@ from estimators.arrays import Bools
 from estimators.core.inference.estimates import Estimates
 from estimators.core.records import Alternative, Listing, Margin
 from estimators.core.report.counterfactual import fitted_variables
+from estimators.core.report.multinomial_surface import MultinomialSurface
 from estimators.core.report.responses import Mean
 from estimators.core.report.surface import Held, Population, Slope, Surface
 from estimators.core.spec import At, MarginKind
@@ -54,11 +55,12 @@ def margins(
     groups, parts = _groups(mean, population, options.over, notes)
     settings = _settings(options.at or {}, 1 if groups is None else groups.count)
     slopes, places = list[Slope](), list[tuple[int, int]]()
+    kind = Surface if mean.reference is None else MultinomialSurface
     with np.errstate(all="ignore"):
         for group, part in enumerate(parts):
             for place, at in enumerate(settings):
                 held = Held(at=at, at_mean=options.margins == "mean", change=options.change)
-                own = _slopes(Surface(mean, estimates.filled().values, part, held), options, estimates, notes)
+                own = _slopes(kind(mean, estimates.filled().values, part, held), options, estimates, notes)
                 slopes += own
                 places += [(group, place)] * len(own)
     result = _estimated(slopes, mean, estimates, notes)

@@ -128,7 +128,7 @@ def _margins_over(
     model: Model, data: Data, where: str | None, options: MarginOptions
 ) -> tuple[Listing[Margin], list[Note]]:
     predictor = model.predictor
-    if predictor is None or not isinstance(predictor.mean, Mean):
+    if predictor is None or not isinstance(predictor.mean, Mean) or predictor.mean.group is not None:
         raise InvalidRequest("This model has no margins. Test a function of its estimates in hypotheses.")
     mean = predictor.mean
     if options.margins == "predicted" and model.refusal is not None:

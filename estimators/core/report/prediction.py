@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from estimators.arrays import Bools, Floats
+from estimators.core.algebra.view import View
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.p_values import critical_value
 from estimators.core.records import Interval, Key, Listing, Number
@@ -16,13 +17,15 @@ from estimators.core.report.predictor import Predictor
 from estimators.core.report.responses import Mean
 from estimators.core.spec import OnInvalid
 from estimators.data.column import Column, Level
+from estimators.data.groups import Groups
+from estimators.data.labels import check_levels
 from estimators.data.table import Data, Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
 from estimators.formula.curve import Curve
 from estimators.formula.sample import variable
-from estimators.formula.syntax import Names, as_names, names_in
+from estimators.formula.syntax import Names, Node, as_names, label, names_in
 from estimators.notes import Note, counted
-from estimators.runtime.budget import check_size
+from estimators.runtime.budget import check_deadline, check_size
 from estimators.runtime.threads import parallel_map, row_chunks
 
 _INTERVAL = ("estimate", "std_error", "conf_low", "conf_high")
@@ -68,8 +71,9 @@ def predict(
     names = _INTERVAL if predictor.variance is None else _INTERVAL + _OBSERVATION
     check_size(len(names), table.rows * width)
     out = {name: np.empty((table.rows, width)) for name in names}
-    # A lag may reach any other row.
-    chunks = [(0, table.rows)] if predictor.lagged else row_chunks(table.rows)
+    # A lag, or a group of alternatives, may reach any other row.
+    grouped = isinstance(predictor.mean, Mean) and predictor.mean.group is not None
+    chunks = [(0, table.rows)] if predictor.lagged or grouped else row_chunks(table.rows)
     scorer = _Scorer(predictor, estimates.filled(), critical_value(level, estimates.df), on_invalid)
 
     def score(chunk: tuple[int, int]) -> _Run:
@@ -139,7 +143,9 @@ class _Scorer:
         predictor, x = self.predictor, rows.matrix(mean.encoding)
         codes = [rows.codes(effect) for effect in predictor.effects]
         estimates = self.estimates.select(range(mean.parameters))
-        index = estimates.values[: len(x)] @ x
+        if mean.group is not None:
+            return self._in_groups(rows, mean.group, x, estimates, out)
+        index = mean.coefficients(estimates.values) @ x
         if mean.offset is not None:
             index += rows.numbers(mean.offset)
         for effect, levels in zip(predictor.effects, codes, strict=True):
@@ -149,7 +155,7 @@ class _Scorer:
         else:
             self._several(mean, index, x, estimates, out)
         assert predictor.identification is not None
-        return predictor.identification.undetermined(x, codes) | np.isnan(index)
+        return predictor.identification.undetermined(x, codes) | np.isnan(np.atleast_2d(index)).any(axis=0)
 
     def _single(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
         """The interval is the index's, taken through the response, so it stays inside the range of the mean."""
@@ -161,17 +167,47 @@ class _Scorer:
             out[name][:, 0] = values
 
     def _several(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
-        """Intervals come from the log odds, so they stay between zero and one."""
+        check_size(mean.parameters, x.shape[-1])
         for outcome, response in enumerate(mean.responses(estimates.values)):
-            found, gradient = response(index), np.zeros((mean.parameters, len(index)))
-            np.multiply(x, found.slope, out=gradient[: len(x)])
+            check_deadline()
+            found, gradient = response(index), np.zeros((mean.parameters, x.shape[-1]))
+            slopes = [found.slope] if mean.reference is None else np.delete(found.slope, mean.reference, axis=0)
+            for equation, slope in enumerate(slopes):
+                np.multiply(x, slope, out=gradient[equation * len(x) : (equation + 1) * len(x)])
             for place, (derivative, _) in found.ancillary.items():
                 gradient[len(x) + place] = derivative
-            errors = estimates.transformed((), found.mean, gradient.T).std_errors
-            half = self.critical * errors / (found.mean * (1 - found.mean))
-            low, high = (special.expit(special.logit(found.mean) + sign * half) for sign in (-1, 1))
-            for name, values in zip(_INTERVAL, (found.mean, errors, low, high), strict=True):
-                out[name][:, outcome] = values
+            self._probabilities(found.mean, gradient, estimates, out, outcome)
+
+    def _in_groups(
+        self, rows: NewRows, group: Node, x: Floats, estimates: Estimates, out: Mapping[str, Floats]
+    ) -> Bools:
+        """A row with a missing value is no alternative. One that cannot be scored leaves its group undetermined."""
+        values = rows.column(group).values
+        check_levels(label(group), rows.column(group))
+        groups = Groups.of(label(group), Column("number", np.where(rows.missing, np.inf, values)))
+        # Only differences within a group count.
+        x = x - x[:, groups.examples[groups.codes]]
+        index, tops = estimates.values @ x, np.full(groups.count, -np.inf)
+        np.maximum.at(tops, groups.codes, index)
+        odds = np.exp(index - tops[groups.codes])
+        shares = odds / groups.totals(odds)[groups.codes]
+        gradient = shares * (x - View.of(x).group_sums(groups, shares)[:, groups.codes])
+        self._probabilities(shares, gradient, estimates, out, 0)
+        assert self.predictor.identification is not None
+        loose = self.predictor.identification.undetermined(x, ())
+        for problem in rows.problems:
+            loose |= problem.rows
+        return groups.totals(1.0 * loose)[groups.codes] > 0
+
+    def _probabilities(
+        self, shares: Floats, gradient: Floats, estimates: Estimates, out: Mapping[str, Floats], outcome: int
+    ) -> None:
+        """Intervals come from the log odds, so they stay between zero and one."""
+        errors = estimates.transformed((), shares, gradient.T).std_errors
+        half = self.critical * errors / (shares * (1 - shares))
+        low, high = (special.expit(special.logit(shares) + sign * half) for sign in (-1, 1))
+        for name, values in zip(_INTERVAL, (shares, errors, low, high), strict=True):
+            out[name][:, outcome] = values
 
     def _curve(self, rows: NewRows, curve: Curve, out: Mapping[str, Floats]) -> Bools:
         """A row at which the formula is undefined counts as missing."""

@@ -14,7 +14,9 @@ from estimators.data.column import Column
 from estimators.formula.encoding import Encoding
 from estimators.formula.syntax import Node
 
-ResponseName: TypeAlias = Literal["identity", "logistic", "normal", "exponential", "ordered_logistic", "ordered_normal"]
+ResponseName: TypeAlias = Literal[
+    "identity", "logistic", "normal", "exponential", "ordered_logistic", "ordered_normal", "multinomial"
+]
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -63,6 +65,24 @@ def _ordered(distribution: Callable[[Floats], Response], cuts: Floats, outcome: 
     return Response(mean, slope, bend, ancillary)
 
 
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The multinomial probability of one `outcome`. The indices and the derivatives are (J, n), a row an outcome."""
+
+    outcome: int
+
+    def __call__(self, indices: Floats) -> Response:
+        return self.among(special.softmax(indices, axis=0))
+
+    def among(self, probabilities: Floats) -> Response:
+        own = probabilities[self.outcome]
+        slope = -own * probabilities
+        # The sum of the others keeps the digits that one less its own would lose.
+        slope[self.outcome] = 0
+        slope[self.outcome] = -slope.sum(axis=0)
+        return Response(own, slope, slope * (1 - 2 * probabilities))
+
+
 SINGLE = {"identity": identity, "logistic": logistic, "normal": normal, "exponential": exponential}
 
 
@@ -71,13 +91,16 @@ class Mean:
     """A `response` to the columns of `encoding` and any `offset`.
 
     With several `outcomes`, it is the probability of each, and the cuts between them follow the slopes among the
-    estimates.
+    estimates. A multinomial has instead the coefficients of each outcome but the `reference`. With a `group`, it is
+    the probability that a row is the one chosen among those of its group.
     """
 
     encoding: Encoding
     response: ResponseName = "identity"
     offset: Node | None = None
     outcomes: Column | None = None
+    reference: int | None = None
+    group: Node | None = None
 
     @property
     def linear(self) -> bool:
@@ -86,14 +109,26 @@ class Mean:
     @property
     def parameters(self) -> int:
         """How many of the estimates it depends on."""
+        if self.outcomes is not None and self.reference is not None:
+            return len(self.encoding.columns) * (len(self.outcomes.values) - 1)
         return len(self.encoding.columns) + (0 if self.outcomes is None else len(self.outcomes.values) - 1)
 
     @property
     def inputs(self) -> tuple[Node, ...]:
-        return (*(factor.node for factor in self.encoding.factors), *([] if self.offset is None else [self.offset]))
+        others = (node for node in (self.offset, self.group) if node is not None)
+        return (*(factor.node for factor in self.encoding.factors), *others)
+
+    def coefficients(self, values: Floats) -> Floats:
+        """Of the columns in the index, (k,), or in a multinomial's index for each outcome, (J, k)."""
+        count = len(self.encoding.columns)
+        if self.reference is None:
+            return values[:count]
+        return np.insert(values[: self.parameters].reshape(-1, count), self.reference, 0, axis=0)
 
     def responses(self, values: Floats) -> list[Callable[[Floats], Response]]:
         """A function of the index for each outcome, at the estimates `values`."""
+        if self.outcomes is not None and self.reference is not None:
+            return [Choice(outcome) for outcome in range(len(self.outcomes.values))]
         function = SINGLE[self.response.removeprefix("ordered_")]
         if self.outcomes is None:
             return [function]

@@ -94,9 +94,7 @@ class Surface:
     def predicted(self, response: Callable[[Floats], Response]) -> Slope:
         """The average mean."""
         found = response(self.index)
-        gradient = self._against_columns(np.broadcast_to(found.slope, self.index.shape))
-        for place, (derivative, _) in found.ancillary.items():
-            gradient[len(self.columns) + place] = self.average(derivative)
+        gradient = self._gradient_of(found)
         fixed = [self.variables.named(text) for text in self.spec.at]
         known = not any(variable.absorbed(self.population.design) for variable in fixed)
         moved = [place for variable in fixed for place in self.variables.entered(variable.name)]
@@ -172,6 +170,13 @@ class Surface:
         assert self.response is not None
         found = self.response(self.index)
         return found, self._against_columns(found.bend)
+
+    def _gradient_of(self, found: Response) -> Floats:
+        """Of the average mean."""
+        gradient = self._against_columns(np.broadcast_to(found.slope, self.index.shape))
+        for place, (derivative, _) in found.ancillary.items():
+            gradient[len(self.columns) + place] = self.average(derivative)
+        return gradient
 
     def _against_columns(self, values: Floats) -> Floats:
         averages = np.zeros(self.width)

@@ -65,11 +65,15 @@ class Slice:
         return np.linspace(self.values.min(), self.values.max(), 2 if self.variable.binary else _GRID)
 
     def index(self, values: Floats) -> Estimates:
+        return self.estimates.combined((), self.columns(values))
+
+    def columns(self, values: Floats) -> Floats:
+        """(m, k)."""
         variables, name = self.base.variables, self.variable.name
         moved = {**self.base.values, name: self.variable.held(values)}
         setting = Setting(variables, moved, None, (self.base, set(variables.factors[name])))
         columns = [np.broadcast_to(setting.column(parts), values.shape) for parts in variables.encoding.columns]
-        return self.estimates.combined((), np.column_stack(columns))
+        return np.column_stack(columns)
 
     def level(self, index: Floats) -> float:
         """The mean of what the rows' fitted `index` holds beyond the terms: effects, or an offset."""
@@ -124,6 +128,8 @@ def probability_curve(subject: PlotInputs) -> Iterator[Spec]:
     mean = subject.fit.mean
     assert isinstance(mean, Mean)
     [response], level = mean.responses(along.estimates.values), along.level(subject.fitted) if mean.linear else 0
+    if not mean.linear and (shift := subject.fit.shift) is not None:
+        level = subject.average(shift)
     curve, notes = along.curve(lambda index: response(index + level).mean)
     outcome, (shown, note) = subject.design.names[-1], sampled(len(subject.fitted))
     axes = {"x": along.axis, "y": quantity("y", f"Probability of {outcome}", zero=True)}
@@ -138,6 +144,16 @@ def probability_curve(subject: PlotInputs) -> Iterator[Spec]:
     yield plot("probability_curve", f"Probability by {along.variable.name}", layers, notes)
 
 
+def share_curve(subject: PlotInputs) -> Iterator[Spec]:
+    along, mean = Slice.of(subject), subject.fit.mean
+    assert isinstance(mean, Mean)
+    if along is not None:
+        [response], (shown, note) = mean.responses(along.estimates.values), sampled(len(subject.fitted))
+        heights = response(along.index(along.values[shown]).values).mean + subject.residuals[shown]
+        moved = "Each point is the curve plus its residual."
+        yield _on_scatter(along, lambda index: response(index).mean, shown, heights, note, moved)
+
+
 def outcome_curves(subject: PlotInputs) -> Iterator[Spec]:
     """The probability of each of several outcomes."""
     along, mean = Slice.of(subject), subject.fit.mean
@@ -145,7 +161,8 @@ def outcome_curves(subject: PlotInputs) -> Iterator[Spec]:
     if along is None or len(mean.outcomes.values) > len(chart.PALETTE):
         return
     names, grid = [level_text(level) for level in mean.outcomes.cells()], along.grid
-    index, responses = along.index(grid).values, mean.responses(subject.fit.estimates.values)
+    values = subject.fit.estimates.filled().values
+    index, responses = mean.coefficients(values) @ along.columns(grid).T, mean.responses(values)
     outcome = subject.design.names[-1]
     axes = {"x": along.axis, "y": quantity("y", f"Probability of {outcome}", zero=True)}
     axes["color"] = chart.colours(names, chart.PALETTE)

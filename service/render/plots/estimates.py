@@ -38,7 +38,8 @@ def coefficients(subject: PlotInputs) -> Iterator[Spec]:
 def _nuisances(fit: Fit) -> set[str]:
     """An intercept, cuts and a variance. Their scale would dwarf the slopes."""
     names, bounds = fit.estimates.names, fit.likelihood and fit.likelihood.bounds
-    return {INTERCEPT, *(names[max(fit.slopes) + 1 :] if fit.slopes else ()), *([bounds.name] if bounds else [])}
+    intercepts = (name for name in names if name.rpartition(".")[2] == INTERCEPT)
+    return {*intercepts, *(names[max(fit.slopes) + 1 :] if fit.slopes else ()), *([bounds.name] if bounds else [])}
 
 
 def did_means(subject: PlotInputs) -> Iterator[Spec]:

@@ -1,6 +1,7 @@
-"""Where the search for a Poisson maximum starts."""
+"""Where the search for a maximum starts, in Poisson and binary models."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from estimators.core.ml.index_model import MANY_ROWS, THINNING, IndexModel
 from estimators.data.groups import Groups
 
 _SWEEPS = 2
+# A step from where a level has little curvature would overshoot.
+_LONGEST_STEP = 2.0
 # Slopes that spread the index wider than this have met outliers which their own rows lacked.
 _WIDEST_START = 30.0
 
@@ -25,7 +28,7 @@ def log_level(model: IndexModel) -> Floats:
 
 def absorbed_start(model: AbsorbedModel) -> Floats:
     """Rough slopes, and effects that match each level's total in turn."""
-    slopes, weights = _rough_slopes(model), 1.0 if model.weights is None else model.weights
+    slopes, weights = _rough_slopes(model, absorbed_start), 1.0 if model.weights is None else model.weights
     level, groups = log_level(model), model.effects.groups
     mean = model.view.combination(slopes)
     mean += level if model.offset is None else level + model.offset
@@ -42,6 +45,26 @@ def absorbed_start(model: AbsorbedModel) -> Floats:
     return np.concatenate((slopes, *levels))
 
 
+def binary_start(model: AbsorbedModel) -> Floats:
+    """Rough slopes, and a Newton step in each effect in turn, which costs a fraction of one in them all."""
+    slopes, groups = _rough_slopes(model, binary_start), model.effects.groups
+    index, scores, curvature = model.view.combination(slopes), *np.empty((2, model.view.rows))
+    level = model.family.link(model.total(model.outcome) / model.total_weight)
+    index += level
+
+    def differentiate(rows: slice) -> None:
+        run = model.run(slopes, index, model.view, rows)
+        scores[rows], curvature[rows] = run.scores, run.curvature
+
+    levels = []
+    for effect in groups:
+        model.over_rows(differentiate)
+        levels.append(np.clip(effect.totals(scores) / effect.totals(curvature), -_LONGEST_STEP, _LONGEST_STEP))
+        index += levels[-1].take(effect.codes)
+    levels[0] += level
+    return np.concatenate((slopes, *levels))
+
+
 def rows_of_few_levels(effect: Groups) -> Ints | None:
     """Those of one level in THINNING, or None where that would save little."""
     if len(effect.codes) < MANY_ROWS or effect.count < THINNING:
@@ -50,16 +73,17 @@ def rows_of_few_levels(effect: Groups) -> Ints | None:
     return rows if 2 * len(rows) <= len(effect.codes) else None
 
 
-def _rough_slopes(model: AbsorbedModel) -> Floats:
+def _rough_slopes(model: AbsorbedModel, start: Callable[[AbsorbedModel], Floats]) -> Floats:
     """From the rows of a few levels, which saves about half of the passes; zero where those are no guide."""
     zero, rows = np.zeros(model.slopes), rows_of_few_levels(model.effects.largest)
     if rows is None or not len(zero):
         return zero
-    # A level whose outcomes are all zero in these rows would have no finite effect.
-    groups = (effect.take(rows) for effect in model.effects.groups)
-    finite = [effect for effect in groups if effect.totals(model.outcome[rows]).all()]
+    # A level whose outcomes are all at a limit in these rows would have no finite effect.
+    groups, outcome = (effect.take(rows) for effect in model.effects.groups), model.outcome[rows]
+    distances = [outcome] if model.family.counts else [outcome, 1 - outcome]
+    finite = [effect for effect in groups if all(effect.totals(distance).all() for distance in distances)]
     thin = dataclasses.replace(model.thinned(rows), effects=Effects(finite))
-    rough = thin.rough_maximum(absorbed_start(thin))
+    rough = thin.rough_maximum(start(thin))
     slopes, step = rough.parameters[: len(zero)], rough.step[: len(zero)]
     if not (rough.converged and model.is_settled(step)):
         return zero
