@@ -337,6 +337,24 @@ PANEL_CASES = (
         "d y x1 x2 x3 region",
     ),
     Case(
+        "multinomial",
+        "discrete/multinomial",
+        {"formula": "I(d + (y > 0)) ~ x1 + x2 + x3 + region"},
+        "d y x1 x2 x3 region",
+    ),
+    Case(
+        "conditional-logit",
+        "discrete/conditional-logit",
+        {"formula": "d ~ x1 + x2 + x3", "group": "firm"},
+        "d x1 x2 x3 firm",
+    ),
+    Case(
+        "fractional",
+        "discrete/fractional",
+        {"formula": "I(visits / (1 + visits)) ~ x1 + x2 + x3 + region"},
+        "visits x1 x2 x3 region",
+    ),
+    Case(
         "negative-binomial",
         "discrete/negative-binomial",
         {"formula": "visits ~ x1 + x2 + x3 + region"},

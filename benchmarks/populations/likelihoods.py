@@ -9,6 +9,7 @@ from scipy import special
 from benchmarks.populations.study import Check, Study, covers, model, population, rejects, under
 
 _GRID = "x = 4 * time / n - 2; d = abs(x) > 1"
+_SHORT_PANEL = "a = per_entity(normal()); x = 0.5 * a + normal(); y = 0.5 * x + a + logistic() > 0"
 
 
 def trinity(hypothesis: str, **fields: Any) -> list[Check]:
@@ -62,6 +63,34 @@ STUDIES = [
             [*under("classical robust"), covers("cut", "cut2", 0.5), *trinity("x = 0.5, d = 0.5")],
         )
         for link, noise in [("logit", "logistic"), ("probit", "normal")]
+    ),
+    Study(
+        "Multinomial",
+        population(
+            f"{_GRID}; a = -log(exponential()); b = 0.5 * x + 0.5 * d - log(exponential()); "
+            "c = -0.5 * x - log(exponential()); y = ifelse(a > greatest(b, c), 0, 1 + (c > b))",
+            1000,
+        ),
+        model("discrete/multinomial", "y ~ x + d"),
+        [*under("classical robust", "1.x"), *trinity("`1.x` = 0.5, `2.d` = 0")],
+    ),
+    Study(
+        "Conditional logit",
+        population(_SHORT_PANEL, 300, periods=4),
+        model("discrete/conditional-logit", "y ~ x", group="entity"),
+        [*under("classical robust"), *trinity("x = 0.5")],
+    ),
+    Study(
+        "Logit with effects, long panel",
+        population(_SHORT_PANEL, 10, periods=200),
+        model("discrete/logit", "y ~ x | entity"),
+        [*under("classical robust"), *trinity("x = 0.5")],
+    ),
+    Study(
+        "Fractional logit",
+        population(f"{_GRID}; m = 1 / (1 + exp(-0.5 * x - 0.5 * d)); y = uniform()^(1 / m - 1)", 1000),
+        model("discrete/fractional", "y ~ x + d"),
+        [covers("robust"), *margins(special.expit, 1000)],
     ),
     Study(
         "Negative binomial",

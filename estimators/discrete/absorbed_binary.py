@@ -7,7 +7,6 @@ import numpy as np
 
 from estimators.arrays import Floats
 from estimators.core.algebra.absorb import Effects
-from estimators.core.linear.fit import check_observations
 from estimators.core.ml.absorbed import AbsorbedModel
 from estimators.core.ml.binary import pinned_rows
 from estimators.core.ml.families import Family
@@ -30,17 +29,20 @@ def fit_absorbed_binary(design: Design, family: Family) -> IndexFit:
 
 
 def climb_absorbed_binary(design: Design, family: Family) -> IndexFit:
-    """As far as the search gets, unless the rows are separated, as they are whenever parameters are as many."""
+    """As far as the search gets, unless rows are separated, as some are whenever the parameters are as many."""
     effects = Effects(design.effects)
     solution = without_rows(identified_columns(design, np.ones(design.sample.size, dtype=bool)), design)
     view, mapping = kept_columns(solution, constant=False)
     model = AbsorbedModel(family, view.centred(), design.y, design.weights, effects=effects)
     fit = IndexFit(model, model.climb(binary_start(model)), solution, mapping)
-    pinned = pinned_rows(model, fit.maximum.parameters)
+    pinned = pinned_rows(fit)
     if not pinned.any():
         _refuse_complete_separation(design, fit)
     if not pinned.all():
         identified_columns(design, pinned)
+    if pinned.any() and not fit.maximum.converged:
+        # Short of the top, a row may still pull that would not there.
+        identified_columns(design, np.zeros_like(pinned))
     return fit
 
 
@@ -74,7 +76,7 @@ def _refuse_complete_separation(design: Design, fit: IndexFit) -> None:
 
     if not separates(parameters):
         return
-    needed = []
+    needed = list[str]()
     for place, column in reversed(list(enumerate(fit.solution.kept))):
         slope, parameters[place] = parameters[place], 0
         if not separates(parameters):

@@ -105,10 +105,8 @@ def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLo
 
 def _design(table: Table, spec: ConditionalLogitSpec) -> tuple[Design, Node]:
     """The groups span an intercept, so categories lose their reference, and then it goes."""
-    formula, node = (
-        replace(model_formula(spec.formula, table, effects=False), intercept=True),
-        variable(table, spec.group),
-    )
+    formula = replace(model_formula(spec.formula, table, effects=False), intercept=True)
+    node = variable(table, spec.group)
     if not formula.terms:
         raise InvalidFormula("The model has no terms, and no intercept. Add a regressor.", field="formula")
 

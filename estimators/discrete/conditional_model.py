@@ -75,7 +75,7 @@ class ConditionalModel(IndexModel):
             weights = 1.0 if self.weights is None else self.weights[rows]
             value = self.total(self.outcome[rows] * index[rows], rows) - self.group_weights[run] @ paths.logs
             gradient = column_totals(self.view, (self.outcome[rows] - paths.chances) * weights, rows.start)
-            count = max(np.count_nonzero(paths.weight > _NEGLIGIBLE), 1)
+            count = max(int(np.count_nonzero(paths.weight > _NEGLIGIBLE)), 1)
             check_size(self.slopes, count)
             gaps, bounds = np.zeros((self.slopes, count)), self.starts[run.start : run.stop + 1]
             _path_gaps(self.view.data[0], self.view.pick, bounds, self.ones[run], paths.entered, paths.weight, gaps)
@@ -169,9 +169,9 @@ def _path_gaps(x: In2, pick: InInts, starts: InInts, totals: InInts, entered: In
             for z in range(1, zeros + 1):
                 kept, share, root = weight[state] > _NEGLIGIBLE, entered[state], math.sqrt(weight[state])
                 for column in range(width):
-                    place, before = np.uint64(z * width + column), means[np.uint64((z - 1) * width + column)]
-                    gap = x[np.uint64(pick[column]), np.uint64(first + j + z)] + means[place] - before
-                    means[place] = before + share * gap
+                    here, before = np.uint64(z * width + column), means[np.uint64((z - 1) * width + column)]
+                    gap = x[np.uint64(pick[column]), np.uint64(first + j + z)] + means[here] - before
+                    means[here] = before + share * gap
                     if kept:
                         out[column, np.uint64(count)] = root * gap
                 state += 1

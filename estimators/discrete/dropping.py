@@ -135,7 +135,7 @@ def fit_unseparated(design: Design, fitter: Callable[[Design], IndexFit], spec: 
 
 
 def _nothing_left(error: Separation) -> Separation:
-    message = f"{error.message} Dropping the rows that are predicted perfectly leaves none to fit."
+    message = f"{error.message} Dropping the rows that are predicted perfectly leaves nothing to fit."
     return Separation(message, field=error.field, column=error.column)
 
 

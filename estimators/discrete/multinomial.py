@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
-from estimators.arrays import Floats
+from estimators.arrays import Bools, Floats, Ints
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
@@ -18,6 +18,7 @@ from estimators.core.ml.binary import is_interior, refuse_separation
 from estimators.core.ml.index_model import IndexFit, kept_columns
 from estimators.core.ml.outcomes import mentioning_dropped_rows, outcome_levels
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
+from estimators.core.ml.separation import separation_error
 from estimators.core.records import Facts
 from estimators.core.report.fit import PerRow
 from estimators.core.report.reporting import report
@@ -66,7 +67,9 @@ def multinomial(table: Table, spec: MultinomialSpec) -> MultinomialResult:
     design.y[...] = np.where(design.y == reference, 0, design.y + (design.y < reference))
     equations = [level_text(levels.level_name(value)) for value in np.delete(levels.values, reference)]
     names = [f"{equation}.{term}" for equation in equations for term in design.terms]
-    fit, null = _fit(design, len(equations))
+    with mentioning_dropped_rows(design):
+        _refuse_empty_cells(design, levels)
+        fit, null = _fit(design, len(equations))
     mean, count = Mean(design.encoding, "multinomial", outcomes=levels, reference=reference), design.regressors
     model = likelihood_model(
         "multinomial", design, fit, mean, spec, kind, terms=names[:count], ancillary=names[count:], null=lambda: null
@@ -112,6 +115,17 @@ def _families(design: Design, equations: Sequence[str]) -> dict[str, list[str]]:
     }
 
 
+def _refuse_empty_cells(design: Design, levels: Column) -> None:
+    """The usual kind of separation, which needs no search: a dummy whose rows never have some level."""
+    groups = design.sample.groups(design.formula.outcome)
+    for term, column in zip(design.terms, design.x, strict=True):
+        # A few rows rule out most quantities.
+        if column[:64].min() >= 0 and column.min() == 0 < column.max():
+            for level in np.flatnonzero(groups.totals(column) == 0):
+                name = level_text(levels.level_name(levels.values[level]))
+                raise separation_error([term], design.names[-1], f"in some rows, none of which is '{name[:80]}'")
+
+
 def _fit(design: Design, equations: int) -> tuple[IndexFit, Floats]:
     """The fit, and the log-likelihood with the intercepts alone."""
     check_size(equations * design.regressors, 0)
@@ -123,10 +137,15 @@ def _fit(design: Design, equations: int) -> tuple[IndexFit, Floats]:
     totals, start = np.bincount(design.y.astype(np.int64), design.weights), np.zeros((equations, model.slopes))
     if design.constant:
         start[:, 0] = np.log(totals[1:] / totals[0])
-    fit = IndexFit(model, model.climb(model.improved(start.ravel())), solution, np.kron(np.eye(equations), mapping))
+    mapping = linalg.block_diag(*[mapping] * equations)
+    fit = IndexFit(model, model.climb(model.improved(start.ravel())), solution, mapping)
     if not is_interior(fit, fit.basis.reshape(equations, design.regressors, -1)):
-        with mentioning_dropped_rows(design):
-            _refuse_separation(design, fit, equations)
+        lightness = 1 if design.weights is None else np.minimum(design.weights / design.weights.mean(), 1)
+        pinned = _probabilities(fit, fit.maximum.parameters) * lightness > _PINNED
+        _refuse_separation(design, solution.kept, pinned)
+        if not fit.maximum.converged:
+            # Short of the top, a row may still pull that would not there.
+            _refuse_separation(design, solution.kept, np.zeros_like(pinned))
     fit.maximum.checked()
     return fit, totals @ np.log(totals / totals.sum()) if design.constant else -totals.sum() * np.log(len(totals))
 
@@ -146,11 +165,9 @@ def _per_row(fit: IndexFit) -> PerRow:
     return PerRow(fitted, 1 - fitted)
 
 
-def _refuse_separation(design: Design, fit: IndexFit, equations: int) -> None:
-    """The same directions separate a logit in which each row's level beats each of the others."""
-    codes, kept = design.y.astype(np.int64), fit.solution.kept
-    lightness = 1 if design.weights is None else np.minimum(design.weights / design.weights.mean(), 1)
-    pinned = _probabilities(fit, fit.maximum.parameters) * lightness > _PINNED
+def _refuse_separation(design: Design, kept: Ints, pinned: Bools) -> None:
+    """The same directions separate a logit in which each row's level beats each of the others. `pinned` is (J, n)."""
+    codes, equations = design.y.astype(np.int64), len(pinned) - 1
     x, rivals, pulling = design.x[kept], [], []
     for level in range(equations + 1):
         rows = np.flatnonzero(codes == level)

@@ -13,24 +13,26 @@ from estimators.core.ml.families import Family, RowTerms
 from estimators.core.ml.index_model import IndexModel
 from estimators.core.optimise.maximiser import Point
 from estimators.runtime.budget import check_deadline, check_size
+from estimators.runtime.compiled import In2, Out3, kernel
 
 # A run's largest temporary has about this many numbers, so that it stays in the cache.
 _RUN_CELLS, _FEWEST_ROWS = 2**17, 256
+_BLOCK_ROWS = 256
 # Of the information's root with unit rows. Below this, squaring it has cost too many digits.
 _WELL_CONDITIONED = 1e-3
 
 
 def _terms(outcome: Floats, *indices: Floats) -> RowTerms:
     """Level zero is the reference, whose index is zero."""
-    logs = np.array([np.zeros_like(outcome), *indices])
-    logs -= logs.max(axis=0)
-    odds = np.exp(logs)
-    total = odds.sum(axis=0)
-    chosen, shares = outcome == np.arange(len(logs))[:, None], odds[1:] / total
-    curvature = [-share * shares[: place + 1] for place, share in enumerate(shares)]
-    for share, row in zip(shares, curvature, strict=True):
-        row[-1] = share * (1 - share)
-    return RowTerms((logs * chosen).sum(axis=0) - np.log(total), list(chosen[1:] - shares), list(map(list, curvature)))
+    shares = np.array([np.zeros_like(outcome), *indices])
+    shares -= shares.max(axis=0)
+    values = shares.take(outcome.astype(np.int64) * len(outcome) + np.arange(len(outcome)))
+    np.exp(shares, out=shares)
+    total = shares.sum(axis=0)
+    shares /= total
+    scores = [(outcome == level) - shares[level] for level in range(1, len(shares))]
+    curvature = [[*(-share * shares[1:level]), share * (1 - share)] for level, share in enumerate(shares[1:], 1)]
+    return RowTerms(values - np.log(total), scores, curvature)
 
 
 MULTINOMIAL = Family(_terms, "multinomial", np.log)
@@ -48,7 +50,7 @@ class MultinomialModel(IndexModel):
 
     def runs(self, chunk: slice) -> Iterator[tuple[slice, Floats]]:
         """Some rows at a time, with their columns. Runs are short, since each pair of equations has a curvature."""
-        step = max(_RUN_CELLS // (self.equations * max(self.slopes, self.equations)), _FEWEST_ROWS)
+        step = max(_RUN_CELLS // max(self.slopes, self.equations**2), _FEWEST_ROWS)
         for start in range(chunk.start, chunk.stop, step):
             check_deadline()
             rows = slice(start, min(start + step, chunk.stop))
@@ -90,21 +92,42 @@ class MultinomialModel(IndexModel):
     def _point(self, parameters: Floats, scales: Floats, whitener: Floats | None) -> Point:
         """Only the information is whitened. `scales` gets the root of each row's total curvature."""
         count, width = self.equations, self.slopes
+        first, second = np.tril_indices(count)
+        diagonal = np.flatnonzero(first == second)
 
         def evaluate(chunk: slice) -> tuple[Floats, Floats, Floats]:
             value, gradient = np.zeros(()), np.zeros((count, width))
-            information = np.zeros((count, width, count, width))
+            products = np.zeros((len(first), width, width))
             for rows, x in self.runs(chunk):
-                weights = 1.0 if self.weights is None else self.weights[rows]
                 values, scores, curvature = self._terms(parameters, x, rows)
+                pulls, bends = np.array(scores), np.array([entry for row in curvature for entry in row])
+                if self.weights is not None:
+                    pulls *= self.weights[rows]
+                    bends *= self.weights[rows]
                 value += self.total(values, rows)
-                gradient += (np.array(scores) * weights) @ x.T
-                scales[rows] = np.sqrt(weights * sum(row[-1] for row in curvature))
-                x = x if whitener is None else whitener.T @ x
-                for place, row in enumerate(curvature):
-                    products = ((np.array(row) * weights)[:, None] * x).reshape(-1, x.shape[-1])
-                    information[place, :, : place + 1] += (x @ products.T).reshape(width, -1, width)
-            return value, gradient.ravel(), information.reshape(count * width, -1)
+                gradient += pulls @ x.T
+                scales[rows] = np.sqrt(sum(bends[place] for place in diagonal))
+                _add_products(np.ascontiguousarray(x if whitener is None else whitener.T @ x), bends, products)
+            return value, gradient.ravel(), products
 
-        value, gradient, lower = (sum(parts) for parts in zip(*self.over_rows(evaluate), strict=True))
-        return Point.from_hessian(value, gradient, -(np.tril(lower) + np.tril(lower, -1).T))
+        value, gradient, products = (np.sum(parts, axis=0) for parts in zip(*self.over_rows(evaluate), strict=True))
+        information = np.empty((count, width, count, width))
+        information[first, :, second] = information[second, :, first] = products + np.tril(products, -1).mT
+        return Point.from_hessian(value, gradient, -information.reshape(len(gradient), -1))
+
+
+@kernel
+def _add_products(x: In2, weights: In2, out: Out3) -> None:
+    """The lower triangle of the columns' cross products, under each of several weights."""
+    pair = np.empty(_BLOCK_ROWS)
+    for start in range(0, x.shape[1], _BLOCK_ROWS):
+        rows = min(_BLOCK_ROWS, x.shape[1] - start)
+        for first in range(len(x)):
+            for second in range(first + 1):
+                for row in range(rows):
+                    pair[row] = x[first, np.uint64(start + row)] * x[second, np.uint64(start + row)]
+                for place in range(len(weights)):
+                    total = 0.0
+                    for row in range(rows):
+                        total += pair[row] * weights[place, np.uint64(start + row)]
+                    out[place, first, second] += total

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from estimators.arrays import Floats
+from estimators.core.algebra.view import View
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.inference.lr_lm import Bounds
@@ -20,6 +21,7 @@ from estimators.core.records import Facts
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
+from estimators.data.groups import factorize
 from estimators.data.table import Table
 from estimators.discrete.counts import CONVERGENCE_ADVICE, CountSpec, count_design, fit_poisson, null_model, perfect_fit
 from estimators.discrete.negative_binomial_family import NEGATIVE_BINOMIAL
@@ -30,6 +32,7 @@ _ALPHA = Bounds("alpha", advice="The test of alpha = 0 is tests.overdispersion."
 _SHARED_BY_ALL_ROWS = (Block(0, np.ones((1, 1))),)
 # Where the likelihood falls away from alpha = 0, it may still rise again further out.
 _FURTHER_OUT = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
+_MOST_STEPS_FROM_ROUGH = 12
 _AT_THE_BOUNDARY = Note(
     "boundary_estimate",
     "The counts show no overdispersion: alpha is 0, where it has no inference, and the other estimates are Poisson's.",
@@ -59,7 +62,8 @@ def negative_binomial(table: Table, spec: CountSpec) -> NegativeBinomialResult:
     # At the boundary alpha is no parameter of the fit.
     mapping = linalg.block_diag(poisson.mapping, np.ones((1, int(found is not None))))
     fit = replace(poisson, mapping=mapping) if found is None else IndexFit(*found, poisson.solution, mapping)
-    null = _maximum(*null_model(poisson.model, design))
+    bare, level = null_model(poisson.model, design)
+    null = _maximum(_by_count(bare), level)
     model = likelihood_model(
         "negative_binomial",
         design,
@@ -79,18 +83,30 @@ def negative_binomial(table: Table, spec: CountSpec) -> NegativeBinomialResult:
     return report(NegativeBinomialResult, model, spec, fit=statistics)
 
 
-def _overdispersed(poisson: IndexModel, parameters: Floats) -> tuple[IndexModel, Maximum[Point]] | None:
-    """The model with alpha and its maximum, from the Poisson maximum. None if no alpha above zero does better."""
-    model = replace(poisson, family=NEGATIVE_BINOMIAL, further=_SHARED_BY_ALL_ROWS)
-    mean, floor = np.exp(poisson.index(parameters)), poisson.value(parameters) + 1e-14 * poisson.scale
+def _with_alpha(poisson: IndexModel) -> IndexModel:
+    return replace(poisson, family=NEGATIVE_BINOMIAL, further=_SHARED_BY_ALL_ROWS)
+
+
+def _start(poisson: IndexModel, parameters: Floats) -> Floats | None:
+    """The Poisson `parameters` with an alpha that does better than zero, or None if none does."""
+    model, mean = _with_alpha(poisson), np.exp(poisson.index(parameters))
+    floor = poisson.value(parameters) + 1e-14 * poisson.scale
     by_moments = poisson.total((poisson.outcome - mean) ** 2 - poisson.outcome) / poisson.total(mean**2)
-    for alphas in ((by_moments, by_moments / 30) if by_moments > 0 else (), _FURTHER_OUT):
+    # The moment estimate has no rival while it is moderate.
+    near = (by_moments,) if by_moments < 1 else (by_moments, by_moments / 30)
+    for alphas in (near, (by_moments / 30,), _FURTHER_OUT) if by_moments > 0 else (_FURTHER_OUT,):
         starts = [np.insert(parameters, poisson.slopes, alpha) for alpha in alphas]
         values = [model.value(start) for start in starts]
-        # The likelihood only rises from there, so it never comes back to the boundary.
-        if values and np.max(values) > floor:
-            return model, model.climb(starts[int(np.argmax(values))]).checked(CONVERGENCE_ADVICE)
+        if np.max(values) > floor:
+            return starts[int(np.argmax(values))]
     return None
+
+
+def _overdispersed(poisson: IndexModel, parameters: Floats) -> tuple[IndexModel, Maximum[Point]] | None:
+    """The model with alpha and its maximum, from the Poisson maximum. None if no alpha above zero does better."""
+    model, start = _with_alpha(poisson), _start(poisson, parameters)
+    # The likelihood only rises from there, so it never comes back to the boundary.
+    return None if start is None else (model, model.climb(start).checked(CONVERGENCE_ADVICE))
 
 
 def _maximum(poisson: IndexModel, parameters: Floats) -> Floats:
@@ -98,9 +114,23 @@ def _maximum(poisson: IndexModel, parameters: Floats) -> Floats:
     return poisson.value(parameters) if found is None else found[1].point.value
 
 
+def _by_count(null: IndexModel) -> IndexModel:
+    """With no offset, the null model's rows differ only in their counts, and those that are alike merge."""
+    if null.offset is not None:
+        return null
+    codes, counts = factorize(null.outcome)
+    weights = np.bincount(codes, null.weights).astype(np.float64)
+    return replace(null, view=View.of(np.ones((null.slopes, len(counts)))), outcome=counts, weights=weights)
+
+
 def _with_effects_alone(poisson: AbsorbedModel) -> Floats:
+    """A rough Poisson fit is start enough, unless the maximum lies on the boundary."""
     bare = replace(poisson, view=poisson.view.part(slice(0)))
-    return _maximum(bare, bare.climb(absorbed_start(bare)).checked(CONVERGENCE_ADVICE).parameters)
+    rough = absorbed_start(bare)
+    start = _start(bare, rough)
+    if start is not None and (value := _with_alpha(bare).highest(start, _MOST_STEPS_FROM_ROUGH)) is not None:
+        return value
+    return _maximum(bare, bare.climb(rough).checked(CONVERGENCE_ADVICE).parameters)
 
 
 def _at_the_boundary(poisson: Fit) -> Fit:

@@ -47,7 +47,7 @@ class OrderedModel(IndexModel):
             score, own, couplings[0, rows], couplings[1, rows], *of_cuts = parts
             # The index has served, and its place takes the rows' scales.
             np.sqrt(own, out=index[rows])
-            by_level = np.array([np.bincount(levels.codes[rows], part, levels.count) for part in of_cuts])
+            by_level = np.array([np.bincount(levels.codes[rows], part, levels.count) for part in of_cuts], np.float64)
             return self.total(values, rows), column_totals(self.view, score, rows.start), by_level
 
         value, gradient, by_level = (np.sum(parts, axis=0) for parts in zip(*self.over_rows(evaluate), strict=True))

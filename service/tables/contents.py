@@ -85,10 +85,13 @@ class Contents:
 
 def _dummies(model: ComparedModel) -> Iterator[tuple[str, Sequence[str]]]:
     """The terms that are made of categories alone, under the name that they would have if they were absorbed."""
+    # With several equations, the family that spans them all stands for those of each.
+    by_size = sorted(model.families.items(), key=lambda item: len(item[1]))
+    widest = {term: family for family, terms in by_size for term in terms}
     for family, terms in model.families.items():
-        factors = factors_of(family)
+        factors, parts = factors_of(family), factors_of(terms[0])
         # A quantity has the same name in a dummy as in its family, and a category gains its level.
-        if set(factors).isdisjoint(factors_of(terms[0])):
+        if widest[terms[0]] == family and set(factors).isdisjoint(parts) and all(part.endswith("]") for part in parts):
             yield "^".join(map(column_of, factors)), terms
 
 

@@ -11,8 +11,12 @@ from estimators.core.ml.families import LOGIT, PROBIT, Family, RowTerms
 from estimators.core.ml.index_model import Block, IndexModel
 from estimators.data.column import Column
 from estimators.data.groups import Groups
+from estimators.discrete.conditional_model import ConditionalModel
+from estimators.discrete.fractional import fractional_family
+from estimators.discrete.multinomial_model import MULTINOMIAL, MultinomialModel
 from estimators.discrete.negative_binomial_family import NEGATIVE_BINOMIAL
 from estimators.discrete.ordered_family import ordered_family
+from estimators.discrete.ordered_model import OrderedModel
 
 RANDOM, ROWS = np.random.default_rng(0), 300
 X = np.vstack((np.ones(ROWS), RANDOM.normal(size=(2, ROWS))))
@@ -44,6 +48,7 @@ MODELS = {
     "ordered logit": (ordered_family("logit", 4), X[1:], GRADES, CUTS, [1, 0.1, -1, 0, 1.2]),
     "ordered probit": (ordered_family("probit", 4), X[1:], GRADES, CUTS, [0.6, 0.1, -0.7, 0, 0.8]),
     "negative binomial": (NEGATIVE_BINOMIAL, X, COUNTS, SHARED, [1, 0.4, 0, 0.4]),
+    "fractional probit": (fractional_family(PROBIT), X, GRADES / 3, (), [0.1, 0.4, 0]),
     "nearly Poisson": (NEGATIVE_BINOMIAL, X, COUNTS, SHARED, [1, 0.4, 0, 0.004]),
 }
 
@@ -68,6 +73,31 @@ def test_derivatives_and_errors_match_differences(name):
     maximum = model.climb(start).checked()
     basis, hessian = maximum.point.basis(), differences(lambda at: model.at(at).gradient, maximum.parameters)
     assert basis @ basis.T == approx(np.linalg.inv(-hessian), rel=1e-5, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["ordered logit", "ordered probit", "multinomial"])
+def test_a_model_that_knows_its_blocks_agrees_with_the_general_one(name):
+    if name == "multinomial":
+        general = IndexModel(MULTINOMIAL, View.of(X), GRADES, WEIGHTS, further=(Block(0, X), Block(3, X)))
+        own, start = MultinomialModel(MULTINOMIAL, View.of(X), GRADES, WEIGHTS, equations=3), np.linspace(-1, 1, 9)
+    else:
+        family, x, y, further, start = MODELS[name]
+        general = IndexModel(family, View.of(x), y, WEIGHTS, further=further)
+        own, start = OrderedModel(family, View.of(x), y, WEIGHTS, cuts=3), np.array(start)
+    ours, theirs = own.at(start), general.at(start)
+    assert np.append(ours.gradient, ours.value) == approx(np.append(theirs.gradient, theirs.value))
+    assert ours.root @ ours.root.T == approx(theirs.root @ theirs.root.T, abs=1e-9)
+    assert ours.root @ ours.root.T == approx(-differences(lambda at: own.at(at).gradient, start), rel=1e-6, abs=1e-5)
+    assert ours.gradient == approx(differences(own.value, start), rel=1e-6)
+    assert own.row_scores(start, ours)[0].data == approx(general.row_scores(start, theirs)[0].data)
+
+
+def test_the_conditional_likelihood_matches_differences():
+    starts, start = np.array([0, 20, 130, ROWS]), np.array([0.7, -0.2])
+    model = ConditionalModel(LOGIT, View.of(X[1:]), (HEAVY > 0) * 1.0, starts=starts)
+    point = model.at(start)
+    assert point.gradient == approx(differences(model.value, start), rel=1e-6)
+    assert point.root @ point.root.T == approx(-differences(lambda at: model.at(at).gradient, start), rel=1e-6)
 
 
 def test_a_curvature_that_is_no_number_never_converges():

@@ -40,9 +40,8 @@ def test_each_field_is_a_keyword_with_the_same_default(path):
 
 def test_help_shows_the_keywords():
     text = " ".join(pydoc.render_doc(logit, renderer=pydoc.plaintext).split())
-    assert "logit(data, /, formula, *, method='ml', threshold=0.5, separated='refuse', margins=None" in text.replace(
-        "( ", "("
-    )
+    opening = "logit(data, /, formula, *, method='ml', threshold=0.5, separated='refuse', margins=None"
+    assert opening in text.replace("( ", "(")
 
 
 def test_a_result_prints_as_the_services_text(client, frame):

@@ -42,6 +42,9 @@ CASES = {
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
     "discrete/probit": (BINARY | {"hypotheses": "z = 1"}, ["hypotheses.z = 1", "wald", "lr", "lm"]),
     "discrete/ordered": ({"formula": "I(d + (w > 0)) ~ z", "margins": "mean"}, ["z", "cut2", "margins.z.1", "lr"]),
+    "discrete/multinomial": ({"formula": "I(d + (w > 0)) ~ z", "margins": "mean"}, ["2.z", "margins.z.0", "lr"]),
+    "discrete/conditional-logit": (BINARY | {"group": "round(w)"}, ["z", "lr"]),
+    "discrete/fractional": ({"formula": "I(d / (1 + w^2)) ~ z"}, ["z", "f"]),
     "discrete/poisson": (BINARY, ["z"]),
     "discrete/negative-binomial": ({"formula": "I(9 * d * (w > 0)) ~ x"}, ["x", "alpha", "overdispersion"]),
     "likelihood/distribution": ({"variable": "x", "distribution": "normal"}, ["mu", "sigma2"]),
@@ -75,6 +78,8 @@ CASES = {
 ONE_AT_A_TIME = {
     "discrete/logit",
     "discrete/ordered",
+    "discrete/multinomial",
+    "discrete/conditional-logit",
     "discrete/negative-binomial",
     "regression/ols",
     "regression/diagnostics",

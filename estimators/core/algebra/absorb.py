@@ -119,15 +119,18 @@ class Absorber:
 
     def project(self, view: View) -> tuple[tuple[Floats, ...], Lengths]:
         """The levels (..., l, G) of each effect that fit the view's columns best, and those columns' lengths."""
-        largest, others = self.effects.largest, self.effects.others
-        sums, squares = view.group_moments(largest, self.weights)
+        sums, totals, squares = self.sums(view)
         total, shift = self.sizes.sum(), view.shaped(view.shift)
         offset = sums.sum(axis=-1) / total
         centred = np.sqrt(np.maximum(squares - total * offset**2, 0))
         raw = np.sqrt(centred**2 + total * (offset + shift) ** 2)
-        totals = [view.group_sums(effect, self.weights) for effect in others]
-        before = Lengths(centred, raw, ITERATED_TOLERANCE if others else RANK_TOLERANCE)
+        before = Lengths(centred, raw, ITERATED_TOLERANCE if totals else RANK_TOLERANCE)
         return self.solve(sums, totals, np.sqrt(squares)), before
+
+    def sums(self, view: View) -> tuple[Floats, list[Floats], Floats]:
+        """The columns' weighted sums in the largest effect and in each of the others, and their sums of squares."""
+        sums, squares = view.group_moments(self.effects.largest, self.weights)
+        return sums, [view.group_sums(effect, self.weights) for effect in self.effects.others], squares
 
     def solve(self, sums: Floats, totals: Sequence[Floats], lengths: Floats) -> tuple[Floats, ...]:
         """As `project`, from the columns' weighted `sums` (..., l, G) in the largest effect, which are overwritten, and

@@ -1,9 +1,11 @@
 """Absorbed effects in the first index of any family."""
 
 import contextlib
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from estimators.core.records import Listing
 from estimators.core.report.fit import EffectLevel
 from estimators.errors import NotConverged
 from estimators.notes import Note
+from estimators.runtime.threads import parallel_map
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,12 +61,12 @@ class AbsorbedModel(IndexModel):
         return index
 
     def at(self, parameters: Floats, expected: bool = False) -> Point:
-        weights, residuals, columns = self.index(parameters), np.empty(self.view.rows), self.working_columns()
+        weights, scores, columns = self.index(parameters), np.empty(self.view.rows), self.working_columns()
 
         def evaluate(rows: slice) -> tuple[Floats, Floats | None, Floats | None, Floats | None]:
             run = self.run(parameters, weights, columns, rows, expected)
             # The index has served, and its place takes the weights.
-            residuals[rows], weights[rows] = run.scores / run.curvature, run.curvature
+            scores[rows], weights[rows] = run.scores, run.curvature
             own = None if run.own_scores is None else run.own_scores.sum(axis=-1)
             return run.value, own, run.remainder, None if run.convex is None else run.convex.sum()
 
@@ -72,7 +75,7 @@ class AbsorbedModel(IndexModel):
         # A long step can overflow, or leave weights too uneven to absorb.
         with contextlib.suppress(NotConverged):
             if np.isfinite(value):
-                return self._point(value, columns, residuals, weights, own, remainder, concave=convex is None)
+                return self._point(value, columns, scores, weights, own, remainder, concave=convex is None)
         count, nothing = len(columns.pick), np.asarray(np.nan)
         own_step, levels = np.zeros(len(parameters) - count), self._no_levels(count)
         return AbsorbedPoint(
@@ -99,7 +102,7 @@ class AbsorbedModel(IndexModel):
         self,
         value: Floats,
         columns: View,
-        residuals: Floats,
+        scores: Floats,
         weights: Floats,
         own_gradient: Floats | None,
         remainder: Floats | None,
@@ -108,15 +111,17 @@ class AbsorbedModel(IndexModel):
     ) -> Point:
         """Weights cannot be negative, so with convex rows the step climbs, but the point is no maximum."""
         absorber = self.effects.weighted(weights)
-        own = [step[0] for step in absorber.project(View.of(residuals[None]))[0]]
-        levels = absorber.project(columns)[0] if len(columns.pick) else self._no_levels(0)
+        # The first of these also builds the effects' normal equations, for which the second need not wait.
+        tasks = partial(_own_step, absorber, scores, weights), partial(absorber.sums, columns)
+        answers: list[Any] = parallel_map(operator.call, tasks, self.view.rows)
+        (own, decrement), (sums, totals, squares) = answers
+        levels = absorber.solve(sums, totals, np.sqrt(squares)) if len(columns.pick) else self._no_levels(0)
 
-        def measure(rows: slice) -> tuple[Floats, Floats, Floats]:
-            within, weight = View.of(self.effects.subtract(columns, levels, rows)), weights[rows]
-            gradient, root = column_totals(within, residuals[rows] * weight), triangle(within, np.sqrt(weight))
-            return gradient, root, weight @ self._effects_in(rows, own) ** 2
+        def measure(rows: slice) -> tuple[Floats, Floats]:
+            within = View.of(self.effects.subtract(columns, levels, rows))
+            return column_totals(within, scores[rows]), triangle(within, np.sqrt(weights[rows]))
 
-        gradients, roots, decrements = zip(*self.over_rows(measure), strict=True)
+        gradients, roots = zip(*self.over_rows(measure), strict=True)
         gradient = np.sum(gradients, axis=0)
         gradient[self.slopes :] += 0 if own_gradient is None else own_gradient
         point = joined(value, gradient, np.hstack(roots), remainder)
@@ -125,8 +130,8 @@ class AbsorbedModel(IndexModel):
             gradient,
             point.root,
             point.concave and concave,
-            own_step=np.hstack(own),
-            own_decrement=np.sum(decrements),
+            own_step=own,
+            own_decrement=decrement,
             levels=levels,
             absorber=absorber,
         )
@@ -141,3 +146,12 @@ class AbsorbedModel(IndexModel):
 
     def _no_levels(self, count: int) -> tuple[Floats, ...]:
         return tuple(np.zeros((count, effect.count)) for effect in self.effects.groups)
+
+
+def _own_step(absorber: Absorber, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The Newton step (L,) in the effects alone, and its decrement."""
+    effects = absorber.effects
+    gradient = {effect: effect.totals(scores) for effect in effects.groups}
+    others, length = [gradient[effect] for effect in effects.others], np.sqrt(scores @ (scores / weights))
+    step = np.hstack(absorber.solve(gradient[effects.largest].copy(), others, length))
+    return step, np.abs(step @ np.hstack(list(gradient.values())))

@@ -56,7 +56,7 @@ def fit_binary(
     if not is_interior(fit):
         if view.batch:
             raise Unbatchable
-        pinned = pinned_rows(model, maximum.parameters)
+        pinned = pinned_rows(fit)
         refuse_separation(matrix, pinned, solution.kept.tolist(), names, constant=constant, rounding=rounding)
     maximum.checked()
     return fit
@@ -88,8 +88,9 @@ def is_interior(fit: IndexFit, basis: Floats | None = None) -> bool:
     return bool((fit.maximum.converged & (squared_move < 1e-5)).all())
 
 
-def pinned_rows(model: IndexModel, parameters: Floats) -> Bools:
+def pinned_rows(fit: IndexFit) -> Bools:
     """Those that still pull on the estimates. A share between zero and one always does."""
+    model, parameters = fit.model, fit.maximum.parameters
     index = model.index(parameters)
     lightness = None if model.weights is None else np.minimum(model.weights / model.weights.mean(), 1)
 

@@ -104,9 +104,9 @@ class IndexModel:
     def climb(self, start: Floats, most_steps: int = 200) -> Maximum[Point]:
         return maximise(self.at, start, scale=self.scale, tolerance=self.tolerance, most_steps=most_steps)
 
-    def highest(self, start: Floats) -> Floats | None:
+    def highest(self, start: Floats, most_steps: int = 200) -> Floats | None:
         """The maximum's value alone, or None if it is not reached. The last step would gain half the decrement."""
-        found = maximise(self.at, start, scale=self.scale, tolerance=1e6 * self.tolerance)
+        found = maximise(self.at, start, scale=self.scale, tolerance=1e9 * self.tolerance, most_steps=most_steps)
         return found.point.value + found.decrement / 2 if found.converged.all() else None
 
     def index(self, parameters: Floats) -> Floats:

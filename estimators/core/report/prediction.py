@@ -197,7 +197,7 @@ class _Scorer:
         loose = self.predictor.identification.undetermined(x, ())
         for problem in rows.problems:
             loose |= problem.rows
-        return groups.totals(1.0 * loose)[groups.codes] > 0
+        return groups.totals(loose.astype(np.float64))[groups.codes] > 0
 
     def _probabilities(
         self, shares: Floats, gradient: Floats, estimates: Estimates, out: Mapping[str, Floats], outcome: int
