@@ -9,13 +9,14 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
-from estimators.core.ml.index_model import IndexFit
+from estimators.core.ml.index_model import IndexFit, IndexModel
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.records import Facts, Listing, Number, Row, Rows
@@ -101,10 +102,8 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
     design = build_design(table, formula, spec, weight_type="probability", narrow=narrow)
     require_binary(design)
     kind, mean = choose_vcov(spec, design), Mean(design.encoding, family.response)
-    design, fit, finish = fit_unseparated(design, partial(_maximum_likelihood, family=family), spec)
-    model, centred = fit.model, design.constant or bool(design.effects)
-    share = model.total(design.y) / model.total_weight if centred else np.full(table.batch, 0.5)
-    null = -model.total_weight * (special.entr(share) + special.entr(1 - share))
+    design, fit, finish = fit_unseparated(design, partial(maximum_likelihood, family=family), spec)
+    model, null = fit.model, null_log_likelihood(design, fit.model)
     if spec.method == "ml":
         ssr, value = None, fit.maximum.point.value
         # The test of the slopes keeps the effects, which that null model lacks.
@@ -127,7 +126,14 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
     )
 
 
-def _maximum_likelihood(design: Design, family: Family) -> IndexFit:
+def null_log_likelihood(design: Design, model: IndexModel) -> Floats:
+    """With an intercept alone, if the design has one or absorbs it; else with every probability at a half."""
+    centred = design.constant or bool(design.effects)
+    share = model.total(design.y) / model.total_weight if centred else np.full(model.view.batch, 0.5)
+    return -model.total_weight * (special.entr(share) + special.entr(1 - share))
+
+
+def maximum_likelihood(design: Design, family: Family) -> IndexFit:
     check_observations(design, design.regressors)
     with mentioning_dropped_rows(design):
         if design.effects:

@@ -30,10 +30,9 @@ from estimators.discrete.absorbed_binary import climb_absorbed_binary
 from estimators.discrete.conditional_model import ConditionalModel
 from estimators.discrete.dropping import without_constant_groups
 from estimators.errors import InvalidData, InvalidFormula, LimitExceeded, NotIdentified, blame, listing
-from estimators.formula.design import Design, build_design
-from estimators.formula.sample import Sample, variable
-from estimators.formula.syntax import Node
-from estimators.formula.terms import model_formula
+from estimators.formula.design import Design, build_design, group_term
+from estimators.formula.sample import Sample
+from estimators.formula.terms import Term, model_formula
 from estimators.notes import Note
 from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map
@@ -75,8 +74,9 @@ class ConditionalLogitResult(ModelResult):
 def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLogitResult:
     """A logit given each group's number of ones, which removes the group's effect. Inference is normal."""
     table.require_single()
-    design, node = _design(table, spec)
-    groups, kind = design.sample.groups(node), choose_vcov(spec, design)
+    term = group_term(table, spec.group)
+    design = _design(table, spec, term)
+    groups, kind = design.sample.groups(*term), choose_vcov(spec, design)
     rows = _rows_by_group(design, groups)
     model, solution = _within_groups(design, groups, rows)
     mapping = np.eye(design.regressors)[:, solution.kept]
@@ -88,7 +88,7 @@ def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLo
     fit.maximum.checked()
     sizes = np.diff(model.starts)
     null = model.group_weights @ (np.log(sizes + 1) + special.betaln(model.ones + 1, sizes - model.ones + 1))
-    mean, (units, kind) = Mean(design.encoding, "logistic", group=node), _as_units(design, groups, model, kind)
+    mean, (units, kind) = Mean(design.encoding, "logistic", group=term), _as_units(design, groups, model, kind)
     fitted = likelihood_model("conditional_logit", units, fit, mean, spec, kind, null=lambda: null)
     fitted = replace(
         fitted,
@@ -103,19 +103,19 @@ def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLo
     return report(ConditionalLogitResult, fitted, spec, fit=ConditionalLogitStatistics(**shared, groups=groups.count))
 
 
-def _design(table: Table, spec: ConditionalLogitSpec) -> tuple[Design, Node]:
+def _design(table: Table, spec: ConditionalLogitSpec, term: Term) -> Design:
     """The groups span an intercept, so categories lose their reference, and then it goes."""
     formula = replace(model_formula(spec.formula, table, effects=False), intercept=True)
-    node = variable(table, spec.group)
     if not formula.terms:
         raise InvalidFormula("The model has no terms, and no intercept. Add a regressor.", field="formula")
 
     def narrow(sample: Sample) -> Sample:
         with blame("group"):
-            sample.groups(node)
-        return without_constant_groups(sample, formula.outcome, [(node,)])
+            sample.groups(*term)
+        return without_constant_groups(sample, formula.outcome, [term])
 
-    design = build_design(table, formula, spec, needs=[("group", node)], weight_type="probability", narrow=narrow)
+    needs = [("group", node) for node in term]
+    design = build_design(table, formula, spec, needs=needs, weight_type="probability", narrow=narrow)
     require_binary(design)
     count = design.regressors - 1
     return replace(
@@ -127,7 +127,7 @@ def _design(table: Table, spec: ConditionalLogitSpec) -> tuple[Design, Node]:
         exogenous=count,
         regressors=count,
         constant=False,
-    ), node
+    )
 
 
 def _rows_by_group(design: Design, groups: Groups) -> Ints:

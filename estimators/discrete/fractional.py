@@ -6,21 +6,19 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from estimators.arrays import Floats
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
-from estimators.core.linear.fit import check_observations
-from estimators.core.ml.binary import fit_binary
 from estimators.core.ml.families import LOGIT, PROBIT, Family, RowTerms
-from estimators.core.ml.outcomes import mentioning_dropped_rows, refuse_values, require_variation
+from estimators.core.ml.outcomes import refuse_values, require_variation
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
 from estimators.core.spec import SANDWICHES, MarginSpec
 from estimators.data.table import Table
+from estimators.discrete.binary_choice import maximum_likelihood, null_log_likelihood
 from estimators.errors import InvalidRequest
 from estimators.formula.design import build_design
 from estimators.formula.terms import model_formula
@@ -56,21 +54,10 @@ def fractional(table: Table, spec: FractionalSpec) -> FractionalResult:
     rule = f"A share lies between 0 and 1. Rescale a percentage, as in I({design.names[-1]} / 100)."
     refuse_values(design, (design.y < 0) | (design.y > 1), rule)
     require_variation(design)
-    check_observations(design, design.regressors)
     kind, family = choose_vcov(spec, design, "robust"), fractional_family(LOGIT if spec.link == "logit" else PROBIT)
-    with mentioning_dropped_rows(design):
-        fit = fit_binary(
-            design.matrix,
-            design.weights,
-            names=design.names,
-            constant=design.constant,
-            family=family,
-            rounding=design.rounding,
-        )
+    fit = maximum_likelihood(design, family)
     model = likelihood_model("fractional", design, fit, Mean(design.encoding, family.response), spec, kind)
-    total = fit.model.total_weight
-    share = fit.model.total(design.y) / total if design.constant else np.full(table.batch, 0.5)
-    null = -total * (special.entr(share) + special.entr(1 - share))
+    null = null_log_likelihood(design, fit.model)
     statistics = DiscreteStatistics(**discrete_statistics(model, fit.maximum.point.value, null))
     return report(FractionalResult, model, spec, link=spec.link, fit=statistics)
 

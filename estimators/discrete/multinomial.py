@@ -29,7 +29,7 @@ from estimators.data.column import Column, Level, level_text
 from estimators.data.comparison import find_level
 from estimators.data.table import Table
 from estimators.discrete.multinomial_model import MULTINOMIAL, MultinomialModel
-from estimators.errors import InvalidData, listing
+from estimators.errors import InvalidData, NotIdentified, listing
 from estimators.formula.design import Design, build_design
 from estimators.formula.encoding import INTERCEPT
 from estimators.formula.terms import model_formula
@@ -131,6 +131,8 @@ def _fit(design: Design, equations: int) -> tuple[IndexFit, Floats]:
     check_size(equations * design.regressors, 0)
     factored = Factored(design.matrix, design.weights, constant=design.constant, rounding=design.rounding)
     solution = factored.solve(range(design.regressors))
+    if not len(solution.kept):
+        raise NotIdentified("Every term is zero in the rows used. Keep the intercept, or add a term.", field="formula")
     check_observations(design, equations * len(solution.kept))
     view, mapping = kept_columns(solution, design.constant)
     model = MultinomialModel(MULTINOMIAL, view, design.y, design.weights, equations=equations)

@@ -243,6 +243,15 @@ def _cluster_terms(table: Table, names: Names) -> tuple[Term, ...]:
         return terms
 
 
+def group_term(table: Table, name: str) -> Term:
+    """The field `group`: one column, or several combined as in `firm^year`."""
+    with blame("group"):
+        first, *others = grouping_terms(variable(table, name))
+        if others:
+            raise InvalidRequest("group names several groupings. Name one, or combine columns as in firm^year.")
+        return first
+
+
 def _group_name(terms: Sequence[Term]) -> str | None:
     """The first of some clusters or effects."""
     return "^".join(map(label, terms[0])) if terms else None

@@ -96,7 +96,8 @@ class ConditionalLogitRequest(ModelRequest):
     model_config = example(data="example:commute", formula="chosen ~ cost + minutes + mode", group="person")
 
     group: str
-    """The column that ties together the alternatives of one choice, or the periods of one entity."""
+    """The column that ties together the alternatives of one choice, or the periods of one entity.
+    `person^trip` combines two."""
     include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
     """More to return. `fitted` is a row's probability of a one, given its group's total."""
 

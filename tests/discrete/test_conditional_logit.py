@@ -105,6 +105,18 @@ def test_runs_of_groups_and_a_thinned_start_change_nothing(short, monkeypatch):
     assert table_of(conditional_logit(short, "y ~ x", group="person", weights="own")) == approx(plain)
 
 
+def test_columns_combine_into_a_group(made):
+    frame, options = (
+        made.assign(cell=5 * made.firm + made.year),
+        {"bootstrap": {"type": "pairs", "draws": 3, "seed": 1}},
+    )
+    both, one = (
+        conditional_logit(frame, "y ~ x", group=name, predict=frame, **options) for name in ("firm^year", "cell")
+    )
+    assert both.coefficients[0] == one.coefficients[0]
+    assert both.predictions.columns["estimate"] == approx(one.predictions.columns["estimate"])
+
+
 def test_predictions_share_out_one_choice(short):
     new = {"x": [0, 1, None, 0, 0, 3], "g": list("aaaaza"), "person": [1, 1, 1, 2, 2, 3]}
     result = conditional_logit(short, "y ~ x + g", group="person", predict=new, on_invalid="null")

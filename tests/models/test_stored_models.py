@@ -47,7 +47,7 @@ MODELS = [
     *((f"discrete/{name}", {"formula": "won ~ x + z * g + d", "weights": "w"}) for name in ("lpm", "logit", "probit")),
     ("discrete/ordered", {"formula": "grade ~ x + g + d", "levels": ["low", "mid", "top"]}),
     ("discrete/multinomial", {"formula": "grade ~ x + g + d", "reference": "mid"}),
-    ("discrete/conditional-logit", {"formula": "won ~ x + g", "group": "firm"}),
+    ("discrete/conditional-logit", {"formula": "won ~ x + g", "group": "firm^d"}),
     ("discrete/fractional", {"formula": "I(count / (1 + count)) ~ x + g", "link": "probit"}),
     ("discrete/logit", {"formula": "won ~ x + g | year"}),
     ("discrete/poisson", {"formula": "count ~ x + d | firm + year", "offset": "log(w)"}),

@@ -15,9 +15,10 @@ from estimators.data.statistics import Remembered
 from estimators.data.subtables import stack, subtable
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, Unbatchable
-from estimators.formula.design import DesignSpec, select_rows
-from estimators.formula.sample import Sample, variable
-from estimators.formula.syntax import Name, Names, Node
+from estimators.formula.design import DesignSpec, group_term, select_rows
+from estimators.formula.sample import Sample
+from estimators.formula.syntax import Name, Names
+from estimators.formula.terms import Term
 from estimators.runtime.compiled import InInts, OutInts, kernel
 
 # The drawn columns stand beside the user's own, which a formula or `where` may still read.
@@ -107,21 +108,22 @@ class Resampling:
         """A unit brings all its rows, since those that were not fitted may supply lags."""
         entity, table = sample.spec.entity, copy.copy(sample.table)
         table.window = None
-        nodes: dict[str, Node] = {} if entity is None else {"entity": Name(entity)}
-        nodes |= {} if group is None else {"group": variable(table, group)}
-        every, terms = select_rows(table, DesignSpec(cluster=cluster, entity=entity), nodes.items())
+        nested: dict[str, Term] = {} if entity is None else {"entity": (Name(entity),)}
+        nested |= {} if group is None else {"group": group_term(table, group)}
+        needs = [(field, node) for field, term in nested.items() for node in term]
+        every, terms = select_rows(table, DesignSpec(cluster=cluster, entity=entity), needs)
         if len(terms) > 1:
             cause = f"cluster names {len(terms)}. Name one"
             raise InvalidRequest(_REFUSAL.format("the clusters of one column", cause), field="bootstrap")
-        term = terms[0] if terms else (next(iter(nodes.values())),)
+        term = terms[0] if terms else next(iter(nested.values()))
         units, fitted = every.groups(*term), np.isin(every.rows, sample.rows)
         every = every.narrowed(np.isin(units.codes, units.codes[fitted]))
         self._rows, self._units = every.rows, every.groups(*term)
         if self._units.count < 2:
             cause = "the rows used have only one. Use more data"
             raise InvalidRequest(_REFUSAL.format(f"the levels of '{units.name}'", cause), field="bootstrap")
-        for field, node in nodes.items():
-            inner = every.groups(node)
+        for field, own in nested.items():
+            inner = every.groups(*own)
             if not inner.nested_in(self._units):
                 mend = "the entity or a group of them, or remove entity" if field == "entity" else "whole groups"
                 cause = f"some '{inner.name}' lies in several. Cluster by {mend}"

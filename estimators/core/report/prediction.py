@@ -17,13 +17,14 @@ from estimators.core.report.predictor import Predictor
 from estimators.core.report.responses import Mean
 from estimators.core.spec import OnInvalid
 from estimators.data.column import Column, Level
-from estimators.data.groups import Groups
+from estimators.data.groups import Groups, combine
 from estimators.data.labels import check_levels
 from estimators.data.table import Data, Table
 from estimators.errors import InvalidRequest, TooFewObservations, blame
 from estimators.formula.curve import Curve
 from estimators.formula.sample import variable
-from estimators.formula.syntax import Names, Node, as_names, label, names_in
+from estimators.formula.syntax import Names, as_names, label, names_in
+from estimators.formula.terms import Term
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline, check_size
 from estimators.runtime.threads import parallel_map, row_chunks
@@ -179,12 +180,15 @@ class _Scorer:
             self._probabilities(found.mean, gradient, estimates, out, outcome)
 
     def _in_groups(
-        self, rows: NewRows, group: Node, x: Floats, estimates: Estimates, out: Mapping[str, Floats]
+        self, rows: NewRows, group: Term, x: Floats, estimates: Estimates, out: Mapping[str, Floats]
     ) -> Bools:
         """A row with a missing value is no alternative. One that cannot be scored leaves its group undetermined."""
-        values = rows.column(group).values
-        check_levels(label(group), rows.column(group))
-        groups = Groups.of(label(group), Column("number", np.where(rows.missing, np.inf, values)))
+        columns = {label(node): rows.column(node) for node in group}
+        for name, column in columns.items():
+            check_levels(name, column)
+        # The rows with a missing value make a group of their own.
+        keys = {name: Column("number", np.where(rows.missing, np.inf, own.values)) for name, own in columns.items()}
+        groups = combine([Groups.of(name, column) for name, column in keys.items()])
         # Only differences within a group count.
         x = x - x[:, groups.examples[groups.codes]]
         index, tops = estimates.values @ x, np.full(groups.count, -np.inf)

@@ -100,7 +100,7 @@ class Mean:
     offset: Node | None = None
     outcomes: Column | None = None
     reference: int | None = None
-    group: Node | None = None
+    group: tuple[Node, ...] | None = None
 
     @property
     def linear(self) -> bool:
@@ -115,8 +115,8 @@ class Mean:
 
     @property
     def inputs(self) -> tuple[Node, ...]:
-        others = (node for node in (self.offset, self.group) if node is not None)
-        return (*(factor.node for factor in self.encoding.factors), *others)
+        offset = [] if self.offset is None else [self.offset]
+        return (*(factor.node for factor in self.encoding.factors), *offset, *(self.group or ()))
 
     def coefficients(self, values: Floats) -> Floats:
         """Of the columns in the index, (k,), or in a multinomial's index for each outcome, (J, k)."""
