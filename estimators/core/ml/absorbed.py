@@ -1,10 +1,9 @@
 """Absorbed effects in the first index of any family."""
 
 import contextlib
-import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -112,9 +111,8 @@ class AbsorbedModel(IndexModel):
         """Weights cannot be negative, so with convex rows the step climbs, but the point is no maximum."""
         absorber = self.effects.weighted(weights)
         # The first of these also builds the effects' normal equations, for which the second need not wait.
-        tasks = partial(_own_step, absorber, scores, weights), partial(absorber.sums, columns)
-        answers: list[Any] = parallel_map(operator.call, tasks, self.view.rows)
-        (own, decrement), (sums, totals, squares) = answers
+        tasks: list[Callable[[], Any]] = [lambda: _own_step(absorber, scores, weights), lambda: absorber.sums(columns)]
+        (own, decrement), (sums, totals, squares) = parallel_map(lambda task: task(), tasks, self.view.rows)
         levels = absorber.solve(sums, totals, np.sqrt(squares)) if len(columns.pick) else self._no_levels(0)
 
         def measure(rows: slice) -> tuple[Floats, Floats]:
