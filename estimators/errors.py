@@ -1,7 +1,7 @@
 """Failures that a caller can mend. Each has a stable code, and a message that names the cause and the mend."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -117,6 +117,16 @@ def blame(field: str) -> Iterator[None]:
         yield
     except EstimandError as error:
         error.field = error.field or field
+        raise
+
+
+@contextmanager
+def renaming(fields: Mapping[str, str]) -> Iterator[None]:
+    """For shared code that blames a field, such as `formula`, which this request knows by another name."""
+    try:
+        yield
+    except EstimandError as error:
+        error.field = fields.get(error.field or "", error.field)
         raise
 
 

@@ -16,8 +16,8 @@ from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
 from estimators.core.ml.index_model import IndexFit
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
-from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
-from estimators.core.records import Listing, Number, Row, Rows
+from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, exponentiated, likelihood_model
+from estimators.core.records import Number, Rows
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
@@ -114,7 +114,7 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
         fitted,
         spec,
         fit=BinaryChoiceStatistics(**discrete_statistics(fitted, value, null), ssr=ssr),
-        odds_ratios=_exponentiated(fitted.table(None, spec.level, spec.alternative)) if family is LOGIT else None,
+        odds_ratios=exponentiated(fitted.table(None, spec.level, spec.alternative)) if family is LOGIT else None,
         classification=_classification(fit, spec.threshold),
     )
 
@@ -169,10 +169,3 @@ def _classification(fit: IndexFit, threshold: float) -> Classification:
         sensitivity=hits / ones,
         specificity=rejections / zeros,
     )
-
-
-def _exponentiated(rows: Rows) -> Rows:
-    with np.errstate(over="ignore", invalid="ignore"):
-        ratios = {name: np.exp(rows.columns[name]) for name in ("estimate", "conf_low", "conf_high")}
-        ratios["std_error"] = ratios["estimate"] * rows.columns["std_error"]
-    return Listing(Row, **{**rows.columns, **ratios})

@@ -50,7 +50,7 @@ class Curve:
             parser.finish()
             if clash := set(names_in(outcome)) & set(parameters):
                 raise syntax_error(f"The outcome holds the parameter {listing(clash)}", outcome.position, _SHAPE)
-            mean = _with_inputs(right, parameters, inputs)
+            mean = with_inputs(right, parameters, inputs)
         if unused := [name for name in parameters if name not in names_in(right)]:
             raise InvalidRequest(f"start has {listing(unused)}, which the formula lacks. Remove it.", field="start")
         slopes = tuple(derivative(mean, Name(name)) for name in parameters)
@@ -131,7 +131,7 @@ class _SharingScope(Scope):
         return known
 
 
-def _with_inputs(node: Node, parameters: Collection[str], inputs: dict[Node, None]) -> Node:
+def with_inputs(node: Node, parameters: Collection[str], inputs: dict[Node, None]) -> Node:
     """Name each largest part that holds data and no parameter, and add it to `inputs`."""
     names = names_in(node)
     if (names or column_calls(node)) and not any(name in parameters for name in names):
@@ -139,4 +139,4 @@ def _with_inputs(node: Node, parameters: Collection[str], inputs: dict[Node, Non
         return Name(label(bare(node)), position=node.position)
     if isinstance(node, Call) and (is_lag(node) or node.function in ("C", "is_missing", "cut", *OF_A_COLUMN)):
         raise syntax_error(f"{node.function}() holds a parameter, or no column", node.position, "Apply it to data.")
-    return with_children(node, lambda part: _with_inputs(part, parameters, inputs))
+    return with_children(node, lambda part: with_inputs(part, parameters, inputs))

@@ -9,15 +9,17 @@ ZERO, ONE = Literal(0), Literal(1)
 _SLOPES: Mapping[str, Callable[[Call, Node], Node]] = {
     "exp": lambda call, x: call,
     "abs": lambda call, x: Call("sign", (x,)),
-    "log1p": lambda call, x: _ratio(ONE, _total([("+", ONE), ("+", x)])),
-    "asinh": lambda call, x: _ratio(ONE, Call("sqrt", (_total([("+", ONE), ("+", _product(x, x))]),))),
+    "log1p": lambda call, x: _ratio(ONE, total([("+", ONE), ("+", x)])),
+    "asinh": lambda call, x: _ratio(ONE, Call("sqrt", (total([("+", ONE), ("+", product(x, x))]),))),
     "sin": lambda call, x: Call("cos", (x,)),
     "cos": lambda call, x: Unary("-", Call("sin", (x,))),
     "lgamma": lambda call, x: Call("polygamma", (x, ZERO)),
     "polygamma": lambda call, x: Call("polygamma", (x, Literal(int(constant(call.argument(1)) or 0) + 1))),
     "normal_cdf": lambda call, x: Call("normal_pdf", (x,)),
-    "normal_pdf": lambda call, x: _product(Unary("-", x), call),
+    "normal_pdf": lambda call, x: product(Unary("-", x), call),
     "normal_quantile": lambda call, x: _ratio(ONE, Call("normal_pdf", (call,))),
+    "log_normal_cdf": lambda call, x: Call("inverse_mills", (x,)),
+    "inverse_mills": lambda call, x: product(Unary("-", call), total([("+", x), ("+", call)])),
 }
 
 
@@ -33,14 +35,14 @@ def derivative(node: Node, variable: Node) -> Node:
         case Group(inner) | Unary("+", inner):
             return derivative(inner, variable)
         case Unary("-", operand):
-            return _total([("-", derivative(operand, variable))])
+            return total([("-", derivative(operand, variable))])
         case Sum(parts):
-            return _total([(sign, derivative(part, variable)) for sign, part in parts])
+            return total([(sign, derivative(part, variable)) for sign, part in parts])
         case Binary("*" | "/" | "^" as operator, left, right):
             return _binary(operator, left, right, derivative(left, variable), derivative(right, variable))
         case Binary("%", left, right):
             whole = Call("floor", (Binary("/", left, right),))
-            return _total([("+", derivative(left, variable)), ("-", _product(whole, derivative(right, variable)))])
+            return total([("+", derivative(left, variable)), ("-", product(whole, derivative(right, variable)))])
         case Call("least" | "greatest" | "coalesce" as function, (first, *others)) if first is not None:
             rest = Call(function, tuple(others)) if len(others) > 1 else others[0]
             assert rest is not None
@@ -55,30 +57,30 @@ def derivative(node: Node, variable: Node) -> Node:
         case Call("log"):
             return _ratio(derivative(node.first, variable), node.first)
         case Call("sqrt"):
-            return _ratio(derivative(node.first, variable), _product(Literal(2), node))
+            return _ratio(derivative(node.first, variable), product(Literal(2), node))
         case Call(function) if function in _SLOPES:
-            return _product(_SLOPES[function](node, node.first), derivative(node.first, variable))
+            return product(_SLOPES[function](node, node.first), derivative(node.first, variable))
     return ZERO
 
 
 def _binary(operator: str, left: Node, right: Node, left_slope: Node, right_slope: Node) -> Node:
     if operator == "*":
-        return _total([("+", _product(left_slope, right)), ("+", _product(left, right_slope))])
+        return total([("+", product(left_slope, right)), ("+", product(left, right_slope))])
     if operator == "/":
-        through_right = _ratio(_product(left, right_slope), Binary("^", right, Literal(2)))
-        return _total([("+", _ratio(left_slope, right)), ("-", through_right)])
+        through_right = _ratio(product(left, right_slope), Binary("^", right, Literal(2)))
+        return total([("+", _ratio(left_slope, right)), ("-", through_right)])
     if isinstance(right, Literal) and not isinstance(right.value, str):
         lowered = left if right.value == 2 else Binary("^", left, Literal(right.value - 1))
     else:
         lowered = Binary("^", left, Sum((("+", right), ("-", ONE))))
     # At a base of zero, a^b log(a) tends to zero.
     log_base = Call("ifelse", (Binary("==", left, ZERO), ZERO, Call("log", (left,))))
-    through_base = _product(_product(right, lowered), left_slope)
-    through_exponent = _product(_product(Binary("^", left, right), log_base), right_slope)
-    return _total([("+", through_base), ("+", through_exponent)])
+    through_base = product(product(right, lowered), left_slope)
+    through_exponent = product(product(Binary("^", left, right), log_base), right_slope)
+    return total([("+", through_base), ("+", through_exponent)])
 
 
-def _total(parts: list[tuple[str, Node]]) -> Node:
+def total(parts: list[tuple[str, Node]]) -> Node:
     kept = [(sign, part) for sign, part in parts if part != ZERO]
     if not kept:
         return ZERO
@@ -87,7 +89,7 @@ def _total(parts: list[tuple[str, Node]]) -> Node:
     return first if len(kept) == 1 else Sum((("+", first), *kept[1:]))
 
 
-def _product(left: Node, right: Node) -> Node:
+def product(left: Node, right: Node) -> Node:
     if ZERO in (left, right):
         return ZERO
     return right if left == ONE else left if right == ONE else Binary("*", left, right)

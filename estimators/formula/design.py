@@ -92,6 +92,12 @@ class Design:
             return int(shared(self.weights).sum())
         return int(self.matrix.shape[-1])
 
+    def count(self, flagged: Bools) -> int:
+        """Of some rows, as `nobs` counts them."""
+        if self.weights is not None and self.weight_type == "frequency":
+            return int(self.weights @ flagged)
+        return int(np.count_nonzero(flagged))
+
     @property
     def absorbed(self) -> dict[str, int]:
         """The levels of each effect, and of each of their trends."""

@@ -17,7 +17,7 @@ from estimators.runtime.budget import check_deadline
 
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 _MOST_DIGITS = 22
-# `polygamma` is not in the grammar; the derivatives of lgamma() use it.
+# Not in the grammar: `polygamma`, for the derivatives of lgamma(), and the last two, for log(normal_cdf()) in its tail.
 ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     **{
         name: getattr(np, name)
@@ -29,6 +29,8 @@ ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     "normal_cdf": special.ndtr,
     "normal_pdf": lambda x: np.exp(-0.5 * x * x) / _ROOT_TWO_PI,
     "normal_quantile": special.ndtri,
+    "log_normal_cdf": special.log_ndtr,
+    "inverse_mills": lambda x: 2 / (_ROOT_TWO_PI * special.erfcx(-x / np.sqrt(2))),
 }
 # The parts that each kind of period has.
 _OF_PERIODS = {

@@ -1,7 +1,7 @@
 """The rows that an analysis uses."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -171,6 +171,13 @@ class Sample:
         narrow._narrow(keep, note)
         return narrow
 
+    def without_gaps(self, gaps: Mapping[str, Bools]) -> "Sample":
+        """For values that only some rows need. `gaps` flags, by name, the rows (n,) that need one and lack it."""
+        if not gaps:
+            return self
+        incomplete = np.logical_or.reduce(list(gaps.values()))
+        return self.narrowed(~incomplete, _gaps_note(gaps, incomplete))
+
     def spread(self, values: Floats) -> Floats:
         """Values of the sample's rows, lined up with the table's, and NaN where a row was left out."""
         if self._rows is None:
@@ -208,10 +215,7 @@ class Sample:
         if gaps:
             incomplete = np.logical_or.reduce(list(gaps.values()))
             keep = ~incomplete if chosen is None else chosen & ~incomplete
-            causes = [f"{name} ({np.count_nonzero(mask):,})" for name, mask in gaps.items()]
-            more = f" and {len(causes) - 12} more" if len(causes) > 12 else ""
-            message = f"Dropped {counted(np.count_nonzero(incomplete), 'row')} with missing values in "
-            note = Note("rows_dropped", f"{message}{', '.join(causes[:12])}{more}.")
+            note = _gaps_note(gaps, incomplete)
             if not keep.any():
                 self._refuse_unpaired_times(node for _, node in needs)
         if keep is not None:
@@ -291,6 +295,13 @@ class Sample:
         return not_finite(
             self.table, node, self.rows[first], self.row_number(first), "or leave such rows out with where"
         )
+
+
+def _gaps_note(gaps: Mapping[str, Bools], incomplete: Bools) -> Note:
+    causes = [f"{name} ({np.count_nonzero(mask):,})" for name, mask in gaps.items()]
+    more = f" and {len(causes) - 12} more" if len(causes) > 12 else ""
+    message = f"Dropped {counted(np.count_nonzero(incomplete), 'row')} with missing values in "
+    return Note("rows_dropped", f"{message}{', '.join(causes[:12])}{more}.")
 
 
 def not_finite(table: Table, node: Node, position: int, row: int, otherwise: str) -> InvalidData:

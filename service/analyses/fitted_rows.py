@@ -7,7 +7,7 @@ import numpy as np
 
 from estimators.core.records import Role, fields_with
 from estimators.errors import InvalidData
-from estimators.formula.syntax import label
+from estimators.formula.syntax import constant, label
 
 
 def absorbed_in(result: Any) -> list[str]:
@@ -27,7 +27,7 @@ def outcome_means(result: Any) -> dict[str, float]:
     names = [member.outcome for part in parts if isinstance(part, list | tuple) for member in part]
     outcomes = {name: design.matrix[design.names.index(name)] for name in names if name in design.names}
     node = design.formula.outcome
-    if not names and design.sample.whole(node).kind != "text":
+    if not names and constant(node) is None and design.sample.whole(node).kind != "text":
         with suppress(InvalidData):
             outcomes[label(node)] = design.sample.numbers(node)
     return {name: float(np.average(values, weights=design.sample.weights)) for name, values in outcomes.items()}

@@ -25,6 +25,7 @@ class Estimates:
     coefficients then lose half as many digits. `reference` is such a root of the classical covariance, against which a
     variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error. Zero
     is a boundary for the `positive` ones, so they have no test of it, and their intervals come from the log scale.
+    Those of `correlations` come from the scale of atanh.
     """
 
     names: Sequence[str]
@@ -34,6 +35,7 @@ class Estimates:
     reference: Floats | None = None
     blind: Floats | None = None
     positive: tuple[str, ...] = ()
+    correlations: tuple[str, ...] = ()
 
     @lazy
     def std_errors(self) -> Floats:
@@ -80,7 +82,7 @@ class Estimates:
         )
         names = [self.names[position] for position in positions]
         values, root = self.values.take(index, axis=-1), self.root.take(index, axis=-2)
-        return Estimates(names, values, root, self.df, reference, blind, self.positive)
+        return Estimates(names, values, root, self.df, reference, blind, self.positive, self.correlations)
 
     def estimated(self, positions: Sequence[int]) -> list[int]:
         """Those of the positions whose columns were not dropped."""
@@ -97,6 +99,11 @@ class Estimates:
                 ratio = np.exp(half[..., place] / self.values[..., place])
             statistic[..., place] = np.nan
             low[..., place], high[..., place] = self.values[..., place] / ratio, self.values[..., place] * ratio
+        for place in (self.names.index(name) for name in self.correlations if name in self.names):
+            value = self.values[..., place]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                centre, reach = np.arctanh(value), half[..., place] / (1 - value * value)
+            low[..., place], high[..., place] = np.tanh(centre - reach), np.tanh(centre + reach)
         return Listing(
             Row,
             term=self.names,

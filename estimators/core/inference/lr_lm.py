@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.core.inference.estimates import Estimates
+from estimators.core.inference.estimates import Estimates, row_norms
 from estimators.core.inference.hypotheses import Hypothesis, parse_hypothesis
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.optimise.maximiser import TOLERANCE, Maximum, Point, maximise, restrict
@@ -70,6 +70,11 @@ class Likelihood:
     def restricted(self, slopes: Floats, gaps: Floats, text: str) -> Maximum[Point]:
         """The maximum under restrictions with `slopes` (..., q, k), which the estimates miss by `gaps` (..., q)."""
         start, free = self.feasible(slopes, gaps, text)
+        found = maximise(self.at, start, scale=self.scale, free=free, tolerance=self.tolerance)
+        if start.ndim > 1 or np.isfinite(found.point.value):
+            return found
+        # The cheapest move took some other parameter out of its range, so only those that are restricted move.
+        start, _ = dataclasses.replace(self, basis=np.diag(row_norms(self.basis))).feasible(slopes, gaps, text)
         return maximise(self.at, start, scale=self.scale, free=free, tolerance=self.tolerance)
 
     def feasible(self, slopes: Floats, gaps: Floats, text: str) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from estimators.core.inference.scores import Scores
 from estimators.core.linear.fit import rank_notes
 from estimators.core.ml.absorbed import AbsorbedModel
 from estimators.core.ml.index_model import IndexFit
-from estimators.core.records import Number
+from estimators.core.records import Listing, Number, Row, Rows
 from estimators.core.report.fit import Fit, PerRow
 from estimators.core.report.responses import Mean
 from estimators.core.spec import InferenceSpec, Vcov
@@ -32,6 +32,14 @@ def discrete_statistics(fit: Fit, value: Number, null: Number) -> dict[str, Numb
     """The fields of `DiscreteStatistics`, from the two log-likelihoods."""
     shared = criteria(value, fit.nobs - fit.df_residual, fit.nobs)
     return shared | {"null_log_likelihood": null, "pseudo_r_squared": 1 - value / null}
+
+
+def exponentiated(rows: Rows) -> Rows:
+    """Odds or hazard ratios. Each keeps its coefficient's test."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        ratios = {name: np.exp(rows.columns[name]) for name in ("estimate", "conf_low", "conf_high")}
+        ratios["std_error"] = ratios["estimate"] * rows.columns["std_error"]
+    return Listing(Row, **{**rows.columns, **ratios})
 
 
 def likelihood_model(

@@ -113,7 +113,8 @@ class PairsDraws:
         fit: Fit | None = getattr(result, "source", None)
         if fit is None:
             raise InvalidRequest("This analysis has no estimates to bootstrap. Remove it.", field="bootstrap")
-        resampling, estimates = Resampling(self._table, self._options, fit.design.sample), row_estimates(result)
+        resampling = Resampling(self._table, self._options, fit.whole_sample or fit.design.sample)
+        estimates = row_estimates(result)
         check_size(len(estimates), self.total)
         slopes = frozenset(fit.estimates.names[place] for place in fit.slopes)
         options = self._plain_options | resampling.fields

@@ -16,9 +16,11 @@ from estimators.core.report.counterfactual import fitted_variables
 from estimators.core.report.model import Model
 from estimators.core.report.predictor import Predictor, absorbed_effects
 from estimators.core.report.responses import Mean
+from estimators.core.report.surface import Population
 from estimators.data.column import Level
 from estimators.formula.curve import Curve
 from estimators.formula.design import Design
+from estimators.formula.sample import Sample
 from estimators.lazy import lazy
 from estimators.notes import Note
 
@@ -89,6 +91,9 @@ class Fit:
     per_row: Callable[[], PerRow] | None = None
     likelihood: Likelihood | None = None
     bootstrap: Bootstrapped | None = None
+    # Where the design has only some of the rows: all of them, and those that margins average over.
+    whole_sample: Sample | None = None
+    population: Callable[[], Population] | None = None
 
     # What it takes to predict. `aliases` (..., k, d) come from the solve, and `variance` is a new observation's.
     mean: Mean | Curve | None = None

@@ -81,8 +81,9 @@ def margins(
 
 def _slopes(surface: Surface, options: MarginOptions, estimates: Estimates, notes: list[Note]) -> list[Slope]:
     check_deadline()
-    responses = surface.mean.responses(estimates.filled().values)
+    responses = surface.mean.responses(estimates.filled().values, surface.limit)
     if options.margins == "predicted":
+        notes += surface.notes if surface.spec.at else []
         return list(map(surface.predicted, responses))
     found, surfaces = [], list(map(surface.of_outcome, responses))
     for moved in surface.reported():

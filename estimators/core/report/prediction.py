@@ -1,8 +1,8 @@
 """A model's mean at new rows. They are scored a run at a time, so that the memory is that of the answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -13,7 +13,7 @@ from estimators.core.inference.p_values import critical_value
 from estimators.core.records import Interval, Key, Listing, Number
 from estimators.core.report.new_rows import NewRows
 from estimators.core.report.predictor import Predictor
-from estimators.core.report.responses import Mean
+from estimators.core.report.responses import Mean, Response
 from estimators.core.spec import OnInvalid
 from estimators.data.column import Column, Level
 from estimators.data.table import Data, Table
@@ -27,6 +27,7 @@ from estimators.runtime.threads import parallel_map, row_chunks
 
 _INTERVAL = ("estimate", "std_error", "conf_low", "conf_high")
 _OBSERVATION = ("prediction_low", "prediction_high")
+_Responses: TypeAlias = Sequence[Callable[[Floats], Response]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,26 +145,32 @@ class _Scorer:
             index += rows.numbers(mean.offset)
         for effect, levels in zip(predictor.effects, codes, strict=True):
             index += rows.shift(effect, levels)
-        if mean.outcomes is None:
-            self._single(mean, index, x, estimates, out)
-        else:
-            self._several(mean, index, x, estimates, out)
+        fill = self._several if mean.is_probability else self._single
+        fill(mean.responses(estimates.values, rows.numbers), index, x, estimates, out)
         assert predictor.identification is not None
         return predictor.identification.undetermined(x, codes) | np.isnan(index)
 
-    def _single(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
+    def _single(
+        self, responses: _Responses, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]
+    ) -> None:
         """The interval is the index's, taken through the response, so it stays inside the range of the mean."""
-        [response] = mean.responses(estimates.values)
-        errors = np.nan if self.predictor.effects else estimates.transformed((), index, x.T).std_errors
+        [response] = responses
         centre = response(index)
+        if centre.ancillary:
+            # An ancillary parameter counts as the move in the index that would change the mean as much.
+            moves = (np.where(centre.slope > 0, change / centre.slope, 0) for change, _ in centre.ancillary.values())
+            x = np.vstack((x, *moves))
+        errors = np.nan if self.predictor.effects else estimates.transformed((), index, x.T).std_errors
         low, high = (response(index + sign * self.critical * errors).mean for sign in (-1, 1))
         for name, values in zip(_INTERVAL, (centre.mean, centre.slope * errors, low, high), strict=True):
             out[name][:, 0] = values
 
-    def _several(self, mean: Mean, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]) -> None:
+    def _several(
+        self, responses: _Responses, index: Floats, x: Floats, estimates: Estimates, out: Mapping[str, Floats]
+    ) -> None:
         """Intervals come from the log odds, so they stay between zero and one."""
-        for outcome, response in enumerate(mean.responses(estimates.values)):
-            found, gradient = response(index), np.zeros((mean.parameters, len(index)))
+        for outcome, response in enumerate(responses):
+            found, gradient = response(index), np.zeros((len(estimates.names), len(index)))
             np.multiply(x, found.slope, out=gradient[: len(x)])
             for place, (derivative, _) in found.ancillary.items():
                 gradient[len(x) + place] = derivative

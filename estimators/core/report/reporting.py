@@ -114,7 +114,8 @@ def _margins(fit: Fit, spec: MarginSpec, notes: list[Note]) -> Listing[Margin] |
         level=spec.level,
         alternative=spec.alternative,
     )
-    rows, more = margins(fit.mean, fit.estimates, Population(fit.design.sample, shift, fit.design), options)
+    population = Population(fit.design.sample, shift, fit.design) if fit.population is None else fit.population()
+    rows, more = margins(fit.mean, fit.estimates, population, options)
     notes += more
     return rows
 

@@ -15,6 +15,8 @@ from estimators.formula.encoding import Encoding
 from estimators.formula.syntax import Node
 
 ResponseName: TypeAlias = Literal["identity", "logistic", "normal", "exponential", "ordered_logistic", "ordered_normal"]
+# Gives an expression in each of the rows at hand.
+Reader: TypeAlias = Callable[[Node], Floats | float]
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -84,16 +86,27 @@ class Mean:
         return self.response == "identity"
 
     @property
+    def is_probability(self) -> bool:
+        """Whether its interval comes from the log odds, as it need not rise or fall with the index."""
+        return self.outcomes is not None
+
+    @property
+    def limits(self) -> tuple[Node, ...]:
+        """What the response reads from a row beside the index."""
+        return ()
+
+    @property
     def parameters(self) -> int:
         """How many of the estimates it depends on."""
         return len(self.encoding.columns) + (0 if self.outcomes is None else len(self.outcomes.values) - 1)
 
     @property
     def inputs(self) -> tuple[Node, ...]:
-        return (*(factor.node for factor in self.encoding.factors), *([] if self.offset is None else [self.offset]))
+        offset = [] if self.offset is None else [self.offset]
+        return (*(factor.node for factor in self.encoding.factors), *offset, *self.limits)
 
-    def responses(self, values: Floats) -> list[Callable[[Floats], Response]]:
-        """A function of the index for each outcome, at the estimates `values`."""
+    def responses(self, values: Floats, read: Reader | None = None) -> list[Callable[[Floats], Response]]:
+        """A function of the index for each outcome, at the estimates `values`. `read` gives any `limits`."""
         function = SINGLE[self.response.removeprefix("ordered_")]
         if self.outcomes is None:
             return [function]

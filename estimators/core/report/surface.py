@@ -14,10 +14,11 @@ from estimators.arrays import Floats
 from estimators.core.report.counterfactual import FittedVariable, Setting, Variable, Variables
 from estimators.core.report.responses import Mean, Response
 from estimators.data.column import Level
-from estimators.errors import InvalidData
+from estimators.errors import InvalidData, listing
 from estimators.formula.design import Design
 from estimators.formula.encoding import Encoding, plain_column
 from estimators.formula.sample import Sample
+from estimators.formula.syntax import Node, names_in
 from estimators.lazy import lazy
 from estimators.notes import Note
 from estimators.runtime.budget import check_deadline, check_size
@@ -129,6 +130,14 @@ class Surface:
         if np.size(values) == 1:
             return np.float64(np.ravel(values)[0])
         return np.float64(np.mean(values) if self.shares is None else self.shares @ values)
+
+    def limit(self, node: Node) -> Floats | float:
+        """One of the mean's limits. It holds still as the variables move."""
+        sample = self.population.sample
+        if shared := [name for name in names_in(node) if sample.table.find(name) in self.variables]:
+            message = f"{listing(shared)} also sets a limit. Margins move it in the formula, and hold the limit still."
+            self.notes.append(Note("shared_variable", message))
+        return self.average(sample.numbers(node)) if self.spec.at_mean else sample.numbers(node)
 
     def _base(self) -> Setting:
         values = {name: variable.column for name, variable in self.variables.items()}

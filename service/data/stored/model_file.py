@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from estimators.core.inference.estimates import Estimates
+from estimators.core.report.censoring import CensoredMean
 from estimators.core.report.counterfactual import FittedVariable
 from estimators.core.report.model import Model
 from estimators.core.report.predictor import AbsorbedEffect, Identification, Predictor
@@ -36,6 +37,7 @@ _RECORDS: dict[str, Any] = {
     "estimates": Estimates,
     "predictor": Predictor,
     "mean": Mean,
+    "censored_mean": CensoredMean,
     "curve": Curve,
     "rows": SampleSpec,
     "effect": AbsorbedEffect,
