@@ -5,7 +5,7 @@ from service.analyses.analysis import Analysis
 from service.analyses.endpoints import analysis_router
 from service.render.plots import estimates
 from service.render.plots.kinds import LINEAR
-from service.render.plots.likelihood import likelihood_curve
+from service.render.plots.likelihood import likelihood_curve, tested_curve
 from service.schemas import likelihood as schemas
 
 ANALYSES = (
@@ -17,6 +17,9 @@ ANALYSES = (
     ),
     Analysis(
         "likelihood/regression", schemas.LikelihoodRegressionRequest, likelihood.regression, (likelihood_curve, *LINEAR)
+    ),
+    Analysis(
+        "likelihood/custom", schemas.LikelihoodCustomRequest, likelihood.custom, (estimates.coefficients, tested_curve)
     ),
 )
 

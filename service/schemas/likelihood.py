@@ -58,3 +58,30 @@ class LikelihoodRegressionRequest(ParametersField, ModelRequest):
     """Margins give the effect of a step of this size, in place of the derivative."""
     include: OneOrMore[Literal["covariance", "residuals", "fitted", "plots"]] | None = None
     """More to return. Per-row output lines up with the input rows, and is null where one was dropped."""
+
+
+class LikelihoodCustomRequest(
+    BootstrapField, FitFields, LevelFields, VcovFields, WeightFields, TimeFields, DataRequest
+):
+    """A likelihood of your own
+
+    Maximises any log-likelihood that you write for one row, with exact derivatives, every covariance, and the Wald, LR
+    and LM tests.
+    """
+
+    model_config = example(
+        data="example:spells",
+        let=["rate = exp(a + b * coached)"],
+        log_likelihood="found * log(rate * k * weeks^(k - 1)) - rate * weeks^k",
+        start={"a": 0, "b": 0, "k": 1},
+        hypotheses=["k = 1"],
+    )
+
+    log_likelihood: str
+    """The log-likelihood of one row, as an expression in parameters, columns and the names of `let`."""
+    start: dict[str, float] = Field(min_length=1, max_length=100)
+    """Each parameter, with the value from which the search starts."""
+    let: OneOrMore[str] | None = Field(None, max_length=100)
+    """Named parts, in order, which may hold parameters: `mu = exp(a + b * x)`."""
+    include: OneOrMore[Literal["covariance", "plots"]] | None = None
+    """More to return."""

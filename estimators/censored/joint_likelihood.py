@@ -1,0 +1,125 @@
+"""The maximum of the selection model's likelihood, which may lie at rho = ±1, and need not be the only one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from estimators.arrays import Floats
+from estimators.censored.families import SELECTION, SHARED, density_constant, selection_given
+from estimators.censored.two_step import TwoSteps
+from estimators.core.ml.index_model import Block, IndexModel
+from estimators.core.optimise.maximiser import Maximum, Point, maximise
+from estimators.runtime.budget import check_size
+from estimators.runtime.threads import row_chunks
+
+_ADVICE = "Add to selection a variable that formula lacks, or use method 'two_step'."
+_STEPS_INSIDE = 40
+# The sizes of rho on the way to its boundary.
+_PATH = (0.0, 0.5, 0.8, *(1 - 10.0 ** -np.arange(1, 11)))
+# The search for another maximum starts from these, on about so many rows.
+_OTHER_STARTS, _SEARCHED_ROWS = (-0.9, 0.9), 4000
+
+
+@dataclass(frozen=True)
+class Peak:
+    """`parameters` end in sigma and rho. On the boundary there is no `point`."""
+
+    parameters: Floats
+    value: Floats
+    point: Point | None
+
+    @classmethod
+    def inside(cls, maximum: Maximum[Point]) -> "Peak":
+        return cls(maximum.parameters + maximum.step, maximum.point.value, maximum.point)
+
+
+@dataclass(frozen=True)
+class JointModel:
+    """The parameters are the probit's, the outcome's on whitened columns, sigma and rho.
+
+    `mapping` takes them to the reported ones, and `constant` completes the log-likelihood.
+    """
+
+    model: IndexModel
+    mapping: Floats
+    constant: float
+    start: Floats
+
+    @classmethod
+    def of(cls, steps: TwoSteps) -> "JointModel":
+        """It starts from the two steps, which are consistent. The outcome is in units of their sigma."""
+        own, selected, plain, probit = steps.equations.outcome, steps.equations.selected, steps.plain, steps.probit
+        rank, rows = len(plain.kept), probit.model.view.rows
+        check_size(rank + 2, rows)
+        total = own.sample.size if own.weights is None else own.weights.sum()
+        # These columns' cross products are formed, so they are made orthogonal first.
+        whitener, basis = plain.whitener * np.sqrt(total), plain.basis * np.sqrt(total) * steps.sigma
+        columns, outcome = np.zeros((rank, rows)), np.zeros((2, rows))
+        for chunk in (slice(*ends) for ends in row_chunks(len(selected))):
+            columns[:, selected[chunk]] = whitener.T @ plain.instruments.block(chunk)
+        outcome[0, selected], outcome[1] = own.y / steps.sigma, probit.model.outcome
+        model = replace(probit.model, family=SELECTION, outcome=outcome, further=_blocks(columns))
+        mapping = linalg.block_diag(probit.mapping, basis, steps.sigma, 1.0)
+        mapping[:-2] = np.roll(mapping[:-2], len(basis), axis=0)
+        slopes = linalg.solve_triangular(basis[plain.kept], steps.corrected.coefficients[plain.kept])
+        start = np.concatenate((probit.parameters, slopes, [1.0, np.clip(steps.rho, -0.9, 0.9)]))
+        return cls(model, mapping, total * density_constant(steps.sigma), start)
+
+    def peak(self) -> Peak:
+        return _peak(self.model, self.start)
+
+    def without_slopes(self, constant: bool) -> Peak:
+        """With the outcome's intercept alone, if it has one. That is the first of its columns."""
+        columns = self.model.further[0].columns[: int(constant)]
+        model = replace(self.model, further=_blocks(columns))
+        y, seen = model.outcome
+        level = model.total(y) / model.total(seen) if constant else 0.0
+        sigma = np.sqrt(model.total(seen * (y - level) ** 2) / model.total(seen))
+        intercept = level / columns[:, np.argmax(seen)]
+        return _peak(model, np.concatenate((self.start[: model.slopes], intercept, [sigma, 0.0])))
+
+    def higher_than(self, peak: Peak) -> Peak | None:
+        """A higher maximum at another rho, if a search from each side finds one."""
+        rows = self.model.view.rows
+        model = self.model.thinned(np.arange(0, rows, -(-rows // _SEARCHED_ROWS)))
+        own = peak if rows <= _SEARCHED_ROWS else Peak.inside(model.rough_maximum(peak.parameters))
+        for rho in _OTHER_STARTS:
+            given = _given(model, rho).rough_maximum(peak.parameters[:-1]).parameters
+            other = maximise(model.at, np.append(given, rho), scale=model.scale, tolerance=1e-9, most_steps=20)
+            if other.converged and _beats(Peak.inside(other), own):
+                whole = self.model.climb(other.parameters, _STEPS_INSIDE)
+                if whole.converged and _beats(Peak.inside(whole), peak):
+                    return Peak.inside(whole)
+        return None
+
+
+def _blocks(columns: Floats) -> tuple[Block, ...]:
+    return Block(0, columns), Block(len(columns), SHARED), Block(len(columns) + 1, SHARED)
+
+
+def _given(model: IndexModel, rho: float) -> IndexModel:
+    return replace(model, family=selection_given(rho), further=model.further[:-1])
+
+
+def _beats(other: Peak, own: Peak) -> bool:
+    return bool(other.value > own.value and abs(other.parameters[-1] - own.parameters[-1]) > 0.01)
+
+
+def _peak(model: IndexModel, start: Floats) -> Peak:
+    """Newton's method may stall at the boundary. At any given rho there is one maximum (Olsen, 1982), so the way there
+    is then taken in stages, which show whether the likelihood rises to the very end."""
+    found = model.climb(model.improved(start), _STEPS_INSIDE)
+    if found.converged and abs(found.parameters[-1]) < _PATH[-2]:
+        return Peak.inside(found)
+    sign, parameters, stages = np.copysign(1.0, found.parameters[-1]), start[:-1], []
+    for size in _PATH:
+        stage = _given(model, sign * size).climb(parameters)
+        if not stage.converged:
+            break
+        parameters = stage.parameters
+        stages.append(Peak(np.append(parameters, sign * size), stage.point.value, None))
+    best = max(stages, key=lambda peak: float(peak.value), default=None)
+    if best is not None and best is stages[-1] and abs(best.parameters[-1]) >= _PATH[-4]:
+        return replace(best, parameters=np.append(best.parameters[:-1], sign))
+    return Peak.inside(model.climb(start if best is None else best.parameters).checked(_ADVICE))
