@@ -17,6 +17,13 @@ from estimators.runtime.budget import check_deadline
 
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 _MOST_DIGITS = 22
+
+
+def _polygamma(x: Floats, order: Floats) -> Floats:
+    """scipy counts up from a negative argument one at a time, so a wild trial step would never come back."""
+    return special.digamma(x) if order == 0 else special.polygamma(int(order), np.where(x < -100, np.nan, x))
+
+
 # Not in the grammar: `polygamma`, for the derivatives of lgamma(), and the last two, for log(normal_cdf()) in its tail.
 ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     **{
@@ -25,7 +32,7 @@ ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     },
     "asinh": np.arcsinh,
     "lgamma": special.gammaln,
-    "polygamma": lambda x, order: special.polygamma(int(order), x),
+    "polygamma": _polygamma,
     "normal_cdf": special.ndtr,
     "normal_pdf": lambda x: np.exp(-0.5 * x * x) / _ROOT_TWO_PI,
     "normal_quantile": special.ndtri,

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -70,12 +71,13 @@ class Likelihood:
     def restricted(self, slopes: Floats, gaps: Floats, text: str) -> Maximum[Point]:
         """The maximum under restrictions with `slopes` (..., q, k), which the estimates miss by `gaps` (..., q)."""
         start, free = self.feasible(slopes, gaps, text)
-        found = maximise(self.at, start, scale=self.scale, free=free, tolerance=self.tolerance)
+        climb = partial(maximise, lambda at: self.at(at).along(free), scale=self.scale, free=free)
+        found = climb(start, tolerance=self.tolerance)
         if start.ndim > 1 or np.isfinite(found.point.value):
             return found
         # The cheapest move took some other parameter out of its range, so only those that are restricted move.
         start, _ = dataclasses.replace(self, basis=np.diag(row_norms(self.basis))).feasible(slopes, gaps, text)
-        return maximise(self.at, start, scale=self.scale, free=free, tolerance=self.tolerance)
+        return climb(start, tolerance=self.tolerance)
 
     def feasible(self, slopes: Floats, gaps: Floats, text: str) -> tuple[Floats, Floats]:
         """A start that meets the restrictions, and the directions that keep them. Raises if they leave no room."""
@@ -131,6 +133,9 @@ def with_lr_and_lm(
             raise Unbatchable
         if reason is not None:
             notes.append(Note("wald_only", f"'{entry.hypothesis}' has a Wald test alone: {reason}."))
+        elif entry.lm is not None and np.isnan(entry.lm.statistic).any():
+            cause = "so far from the estimates, the observed information is not positive"
+            notes.append(Note("degenerate_inference", f"The LM test of '{entry.hypothesis}' is null: {cause}."))
         tested.append(entry)
     return tuple(tested), notes
 

@@ -266,7 +266,8 @@ def joined(value: Floats, gradient: Floats, root: Floats, remainder: Floats | No
     lower, last = triangle(View.of(root)), slice(-len(remainder), None)
     corner = Point.from_hessian(value, gradient[last], -(lower[last, last] @ lower[last, last].T + remainder))
     lower[last, last] = corner.root
-    return Point(corner.value, gradient, lower, corner.concave)
+    convex = None if corner.convex is None else np.pad(corner.convex, ((len(lower) - len(remainder), 0), (0, 0)))
+    return Point(corner.value, gradient, lower, corner.concave, convex=convex)
 
 
 @dataclass(frozen=True)

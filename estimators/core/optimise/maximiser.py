@@ -4,7 +4,7 @@ Progress is measured by the Newton decrement g' H^-1 g, which no rescaling of th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
@@ -28,13 +28,15 @@ class Point:
     """An objective at some parameters: its `value` (...), `gradient` (..., k), and a `root` (..., k, m).
 
     root @ root' is the negative Hessian, or a stand-in such as the expected information or Gauss-Newton's J'J.
-    Outside the parameter space, give a value that is not finite; the rest is then ignored.
+    Outside the parameter space, give a value that is not finite; the rest is then ignored. Where curvature
+    had to be reversed, `convex` (..., k, m) is a root of that part.
     """
 
     value: Floats
     gradient: Floats
     root: Floats
     concave: Bools | bool = True
+    convex: Floats | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_hessian(cls, value: Floats, gradient: Floats, hessian: Floats) -> "Point":
@@ -45,7 +47,17 @@ class Point:
         scale = np.where(scale > 0, scale, 1)
         values, vectors = np.linalg.eigh(curvature / scale / scale.swapaxes(-1, -2))
         root = scale * vectors * np.sqrt(np.maximum(np.abs(values), 1e-14))[..., None, :]
-        return cls(np.where(finite, value, np.nan), gradient, root, np.asarray((values > -1e-8).all(axis=-1)))
+        concave = np.asarray((values > -1e-8).all(axis=-1))
+        convex = None if concave.all() else root * (values <= -1e-8)[..., None, :]
+        return cls(np.where(finite, value, np.nan), gradient, root, concave, convex=convex)
+
+    def along(self, free: Floats) -> "Point":
+        """For moves along the columns of `free` alone, in which it may be concave though it is not in all."""
+        if self.convex is None or not np.isfinite(self.root).all():
+            return self
+        whole, convex = free.mT @ self.root, free.mT @ self.convex
+        inner = Point.from_hessian(self.value, self.gradient, 2 * convex @ convex.mT - whole @ whole.mT)
+        return replace(self, root=self.root @ np.linalg.pinv(whole) @ inner.root, concave=inner.concave, convex=None)
 
     def basis(self, free: Floats | None = None) -> Floats:
         """(..., k, f): a root of the inverse information, for moves along the columns of `free`, or for all."""
