@@ -25,7 +25,7 @@ from estimators.core.report.results import ModelResult
 from estimators.core.spec import InferenceSpec
 from estimators.data.groups import Groups
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidFormula, LimitExceeded, NotIdentified, blame, listing
+from estimators.errors import InvalidData, InvalidFormula, LimitExceeded, NotConverged, NotIdentified, blame, listing
 from estimators.formula.design import Design, build_design
 from estimators.formula.encoding import Encoding
 from estimators.formula.syntax import label
@@ -35,6 +35,7 @@ from estimators.runtime.budget import check_size
 from estimators.runtime.threads import parallel_map, row_chunks
 
 _MOST_TURNS = 500_000_000
+_WIDEST_RATIO = 1e10
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,12 @@ def cox(table: Table, spec: CoxSpec) -> CoxResult:
     maximum = finite_maximum(model, start, design, solution)
     point, parameters = maximum.point, maximum.parameters + maximum.step
     hazards = model.hazards(parameters)
+    if (sets.later_entries(hazards.risk * model.row_weights) > _WIDEST_RATIO * hazards.at_risk).any():
+        raise NotConverged(
+            "Rows that enter late have hazards so far above the others' that the fit loses its digits. Look for an "
+            "outlier in the terms, or for a term that grows with time.",
+            field="formula",
+        )
     likelihood = Likelihood(
         model.at, parameters, point.value, solution.basis, point.basis(), model.scale, null=lambda: null
     )

@@ -18,7 +18,7 @@ _STEPS_INSIDE = 40
 # The sizes of rho on the way to its boundary.
 _PATH = (0.0, 0.5, 0.8, *(1 - 10.0 ** -np.arange(1, 11)))
 # The search for another maximum starts from these, on about so many rows.
-_OTHER_STARTS, _SEARCHED_ROWS = (-0.9, 0.9), 4000
+_OTHER_STARTS, _SEARCHED_ROWS = (-0.9, 0.9), 2000
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class JointModel:
         for chunk in (slice(*ends) for ends in row_chunks(len(selected))):
             columns[:, selected[chunk]] = whitener.T @ plain.instruments.block(chunk)
         outcome[0, selected], outcome[1] = own.y / steps.sigma, probit.model.outcome
-        model = replace(probit.model, family=SELECTION, outcome=outcome, further=_blocks(columns))
+        blocks = Block(0, columns), Block(rank, SHARED), Block(rank + 1, SHARED)
+        model = replace(probit.model, family=SELECTION, outcome=outcome, further=blocks)
         mapping = linalg.block_diag(probit.mapping, basis, steps.sigma, 1.0)
         mapping[:-2] = np.roll(mapping[:-2], len(basis), axis=0)
         slopes = linalg.solve_triangular(basis[plain.kept], steps.corrected.coefficients[plain.kept])
@@ -67,17 +68,25 @@ class JointModel:
         return cls(model, mapping, total * density_constant(steps.sigma), start)
 
     def peak(self) -> Peak:
-        return _peak(self.model, self.start)
+        """Newton's method may stall at the boundary, and the way there is then taken in stages.
 
-    def without_slopes(self, constant: bool) -> Peak:
-        """With the outcome's intercept alone, if it has one. That is the first of its columns."""
-        columns = self.model.further[0].columns[: int(constant)]
-        model = replace(self.model, further=_blocks(columns))
-        y, seen = model.outcome
-        level = model.total(y) / model.total(seen) if constant else 0.0
-        sigma = np.sqrt(model.total(seen * (y - level) ** 2) / model.total(seen))
-        intercept = level / columns[:, np.argmax(seen)]
-        return _peak(model, np.concatenate((self.start[: model.slopes], intercept, [sigma, 0.0])))
+        At any given rho there is one maximum (Olsen, 1982), so they show whether the likelihood rises to the very end.
+        """
+        model, start = self.model, self.start
+        found = model.climb(start, _STEPS_INSIDE)
+        if found.converged and abs(found.parameters[-1]) < _PATH[-2]:
+            return Peak.inside(found)
+        sign, parameters, stages = np.copysign(1.0, found.parameters[-1]), start[:-1], []
+        for size in _PATH:
+            stage = _given(model, sign * size).climb(parameters)
+            if not stage.converged:
+                break
+            parameters = stage.parameters
+            stages.append(Peak(np.append(parameters, sign * size), stage.point.value, None))
+        best = max(stages, key=lambda peak: float(peak.value), default=None)
+        if best is not None and best is stages[-1] and abs(best.parameters[-1]) >= _PATH[-4]:
+            return replace(best, parameters=np.append(best.parameters[:-1], sign))
+        return Peak.inside(model.climb(start if best is None else best.parameters).checked(_ADVICE))
 
     def higher_than(self, peak: Peak) -> Peak | None:
         """A higher maximum at another rho, if a search from each side finds one."""
@@ -94,32 +103,9 @@ class JointModel:
         return None
 
 
-def _blocks(columns: Floats) -> tuple[Block, ...]:
-    return Block(0, columns), Block(len(columns), SHARED), Block(len(columns) + 1, SHARED)
-
-
 def _given(model: IndexModel, rho: float) -> IndexModel:
     return replace(model, family=selection_given(rho), further=model.further[:-1])
 
 
 def _beats(other: Peak, own: Peak) -> bool:
     return bool(other.value > own.value and abs(other.parameters[-1] - own.parameters[-1]) > 0.01)
-
-
-def _peak(model: IndexModel, start: Floats) -> Peak:
-    """Newton's method may stall at the boundary. At any given rho there is one maximum (Olsen, 1982), so the way there
-    is then taken in stages, which show whether the likelihood rises to the very end."""
-    found = model.climb(model.improved(start), _STEPS_INSIDE)
-    if found.converged and abs(found.parameters[-1]) < _PATH[-2]:
-        return Peak.inside(found)
-    sign, parameters, stages = np.copysign(1.0, found.parameters[-1]), start[:-1], []
-    for size in _PATH:
-        stage = _given(model, sign * size).climb(parameters)
-        if not stage.converged:
-            break
-        parameters = stage.parameters
-        stages.append(Peak(np.append(parameters, sign * size), stage.point.value, None))
-    best = max(stages, key=lambda peak: float(peak.value), default=None)
-    if best is not None and best is stages[-1] and abs(best.parameters[-1]) >= _PATH[-4]:
-        return replace(best, parameters=np.append(best.parameters[:-1], sign))
-    return Peak.inside(model.climb(start if best is None else best.parameters).checked(_ADVICE))

@@ -23,8 +23,8 @@ class Hazards(NamedTuple):
     """The model at some parameters.
 
     Each row has its relative `risk`. Each slot has the baseline's `jump`, the part of it that its own events are
-    `spared`, and the `means` (k, S) of x. The m tied slots also have the `spreads` (k, m) of those means over the turns,
-    and the `variation` of t that scales them. `at_risk` and `ending` are S and E.
+    `spared`, and the `means` (k, S) of x. The tied slots also have their `spreads` (k, tied), which are m - e, and the
+    `variation` of t over the turns. `at_risk` and `ending` are S and E.
     """
 
     value: Floats
@@ -50,11 +50,14 @@ class PartialLikelihood:
     weights: Floats | None
     turns: Ints
 
+    @property
+    def row_weights(self) -> Floats | float:
+        return 1.0 if self.weights is None else self.weights
+
     @lazy
     def row_events(self) -> Floats:
         """(n,): a row's weight, if it has an event."""
-        events = (self.sets.cells & 1).astype(np.float64)
-        return events if self.weights is None else events * self.weights
+        return np.multiply(self.sets.cells & 1, self.row_weights, dtype=np.float64)
 
     @lazy
     def events(self) -> Floats:

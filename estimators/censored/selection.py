@@ -1,6 +1,5 @@
 """An outcome that is seen only in the rows that a probit selects (Heckman, 1979)."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -24,7 +23,6 @@ from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
 from estimators.core.spec import MarginSpec
 from estimators.data.table import Table
-from estimators.errors import NotConverged
 from estimators.notes import Note
 
 _INDEPENDENT = "rho is zero, so selection does not bias least squares"
@@ -41,14 +39,12 @@ class SelectionSpec(MarginSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class SelectionStatistics:
-    """Only `ml` has a likelihood. Its null model keeps the selection equation, and has no slopes in the outcome's."""
+    """Only `ml` has a likelihood."""
 
     selected: int
     log_likelihood: Number | None = None
     aic: Number | None = None
     bic: Number | None = None
-    null_log_likelihood: Number | None = None
-    pseudo_r_squared: Number | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,21 +104,16 @@ def _by_two_steps(steps: TwoSteps, spec: SelectionSpec) -> Fit:
 
 
 def _by_likelihood(steps: TwoSteps, spec: SelectionSpec) -> tuple[Fit, dict[str, Number]]:
-    own, joint = steps.equations.outcome, JointModel.of(steps)
+    joint = JointModel.of(steps)
     peak = joint.peak()
     fit = _on_the_boundary(steps, joint, peak, spec) if peak.point is None else _inside(steps, joint, peak, spec)
     statistics = criteria(peak.value + joint.constant, len(peak.parameters), fit.nobs)
-    slopes, null = len(fit.estimates.estimated(own.slopes)), np.float64(np.nan)
-    with suppress(NotConverged):
-        null = joint.without_slopes(own.constant).value if slopes else peak.value
-    statistics["null_log_likelihood"] = null + joint.constant
-    statistics["pseudo_r_squared"] = 1 - (peak.value + joint.constant) / (null + joint.constant)
-    if likelihood_obstacle(fit.inference.info.type, own) is not None:
-        return fit.adding(tests={"independence": _wald_of_rho(fit.estimates)}), statistics
-    tests = {"independence": _ratio_test(_INDEPENDENT, peak.value - _independent(steps, joint), 1)}
-    if slopes and peak.point is not None:
-        tests = {"lr": _ratio_test(_NO_SLOPES, peak.value - null, slopes), **tests}
-    return fit.adding(tests=tests), statistics
+    if likelihood_obstacle(fit.inference.info.type, fit.design) is None:
+        ratio = np.maximum(2 * (peak.value - _independent(steps, joint)), 0)
+        test = chi_squared_test(_INDEPENDENT, ratio, 1)
+    else:
+        test = _wald_of_rho(fit.estimates)
+    return fit.adding(tests={"independence": test}), statistics
 
 
 def _inside(steps: TwoSteps, joint: JointModel, peak: Peak, spec: SelectionSpec) -> Fit:
@@ -168,10 +159,6 @@ def _independent(steps: TwoSteps, joint: JointModel) -> Number:
     """At rho = 0 the objective is the probit's plus that of least squares."""
     total = joint.model.total(joint.model.outcome[1])
     return steps.probit.maximum.point.value - total / 2 * (1 + np.log(steps.plain.ssr / total / steps.sigma**2))
-
-
-def _ratio_test(null: str, gain: Number, df: int) -> Test:
-    return chi_squared_test(null, np.maximum(2 * gain, 0), df)
 
 
 def _wald_of_rho(estimates: Estimates) -> Test:

@@ -1,7 +1,7 @@
 """Spells that end in an event or are censored, and who is at risk at each event time. No row is sorted or moved."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -168,6 +168,12 @@ class RiskSets:
         _add_by_cell(values, weights, self.cells, self.entries, sums)
         _add_from_the_end(self.edges, sums)
         return sums[:-1, 0], sums[:-1, 1]
+
+    def later_entries(self, weights: Floats) -> Floats:
+        """(S,): the weight that `totals` had to add and take away again, since those rows enter after the slot."""
+        if not len(self.entries):
+            return np.zeros(self.count)
+        return replace(self, cells=2 * self.entries, entries=_NO_ENTRIES).totals(np.ones(len(weights)), weights)[0]
 
     def running(self, values: Floats) -> Floats:
         """(S,): the sum up to each slot, within its block."""

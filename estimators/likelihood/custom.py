@@ -1,7 +1,7 @@
 """Maximum likelihood for a log-likelihood that the user writes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NoReturn
@@ -92,8 +92,11 @@ def _ranked(root: Floats) -> Solution:
 
 
 def _maximum(objective: Objective, design: Design, start: Floats) -> Maximum[Point]:
-    found = maximise(objective.at, _improved(objective, start), scale=objective.scale, most_steps=_MOST_STEPS)
-    if not np.isfinite(found.point.value):
+    for origin in _starts(objective, start):
+        found = maximise(objective.at, origin, scale=objective.scale, most_steps=_MOST_STEPS)
+        if np.isfinite(found.point.value):
+            break
+    else:
         _refuse_start(objective, design, start)
     regular = bool(found.converged) and _is_quadratic(objective, found)
     if regular and np.linalg.cond(found.point.root / row_norms(found.point.root)[:, None]) < 1e3:
@@ -119,14 +122,14 @@ def _fractions(count: int) -> Floats:
     return np.random.default_rng(0).uniform(0.5, 1, count)
 
 
-def _improved(objective: Objective, start: Floats) -> Floats:
-    """With many rows, the long walk is cheaper on some of them."""
-    if objective.rows < MANY_ROWS:
-        return start
-    thin = objective.thinned(THINNING)
-    found = maximise(thin.at, start, scale=thin.scale, tolerance=1e-10, most_steps=100)
-    usable = found.converged and _is_quadratic(thin, found) and not objective.undefined(found.parameters).any()
-    return found.parameters if usable else start
+def _starts(objective: Objective, start: Floats) -> Iterator[Floats]:
+    """With many rows, the long walk is cheaper on some of them. Where it ends may not suit all the others."""
+    if objective.rows >= MANY_ROWS:
+        thin = objective.thinned(THINNING)
+        found = maximise(thin.at, start, scale=thin.scale, tolerance=1e-10, most_steps=100)
+        if found.converged and _is_quadratic(thin, found):
+            yield found.parameters
+    yield start
 
 
 def _is_quadratic(objective: Objective, found: Maximum[Point]) -> bool:

@@ -1,7 +1,7 @@
 # The figures that the tests take from R, by test file. __main__.py writes the tables and runs this.
 suppressMessages({
   library(did); library(fixest); library(lmtest); library(MASS); library(ordinal)
-  library(plm); library(quantreg); library(sandwich); library(systemfit)
+  library(plm); library(quantreg); library(sandwich); library(survival); library(systemfit)
 })
 setFixest_notes(FALSE)
 options(warn = -1)
@@ -135,3 +135,19 @@ for (link in c("logit", "probit")) {
 heading("discrete/test_negative_binomial.py")
 fit <- glm.nb(narr86 ~ pcnv + inc86 + black, table_of("crime1"), control = glm.control(1e-14, 100))
 show("estimates, alpha, log-likelihood", coef(fit), 1 / fit$theta, logLik(fit))
+
+heading("censored/test_durations.py")
+spells <- table_of("spells")
+for (ties in c("efron", "breslow")) for (weighted in c(FALSE, TRUE)) {
+  formula <- Surv(start, durat, back) ~ priors + drugs + strata(black, married)
+  weight <- if (weighted) 1.0 * spells$w else rep(1, nrow(spells))
+  fit <- coxph(formula, spells, weights = weight, ties = ties, robust = FALSE, eps = 1e-12, toler.chol = 1e-13)
+  scores <- (weight * residuals(fit, "score")) %*% vcov(fit)
+  show(paste(ties, weighted, "priors, HC0, log-likelihood, zph, a residual"), row_of(fit, "priors"),
+       sqrt(sum(scores[, 1]^2)), fit$loglik[2], cox.zph(fit)$table["GLOBAL", "chisq"], residuals(fit)[7])
+}
+curve <- survfit(Surv(start, durat, back) ~ 1, spells, subset = black == 1, conf.type = "log-log")
+point <- summary(curve, times = 24)
+show("at 24 months", point$n.risk, point$surv, point$std.err, point$lower, point$upper)
+show("median", unlist(quantile(curve, 0.5)))
+show("log-rank", survdiff(Surv(durat, back) ~ black + married, spells)$chisq)
