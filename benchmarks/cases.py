@@ -344,6 +344,37 @@ PANEL_CASES = (
         lambda frame: _fitted(smf.negativebinomial("visits ~ x1 + x2 + x3 + region", frame).fit(disp=False)),
         tolerance=1e-2,
     ),
+    Case("tobit", "censored/tobit", {"formula": REGIONAL, "lower": 0, "margins": "average"}, "y x1 x2 x3 region"),
+    Case(
+        "selection",
+        "censored/selection",
+        {"formula": PLAIN, "selection": "d ~ x1 + x3 + z1", "method": "two_step"},
+        "y d x1 x2 x3 z1",
+    ),
+    Case(
+        "cox",
+        "censored/cox",
+        {"formula": "visits ~ x1 + x2 + x3 | region", "event": "d", "cluster": "firm"},
+        "visits d x1 x2 x3 region firm",
+    ),
+    Case(
+        "survival",
+        "censored/survival",
+        {"duration": "visits", "event": "d", "by": "region"},
+        "visits d region",
+        figures=_statistics,
+    ),
+    Case(
+        "likelihood/custom",
+        "likelihood/custom",
+        {
+            "let": "m = Intercept + a * x1 + b * x2",
+            "log_likelihood": "visits * m - exp(m)",
+            "start": {"Intercept": 0, "a": 0, "b": 0},
+        },
+        "visits x1 x2",
+        lambda frame: _fitted(smf.poisson("visits ~ x1 + x2", frame).fit(disp=False)),
+    ),
     Case(
         "likelihood/distribution",
         "likelihood/distribution",

@@ -3,7 +3,9 @@
 Errors are as awkward as a covariance allows, so that a simpler covariance would miss. Every null is true.
 """
 
-from benchmarks.populations import dependence, likelihoods, panels, regression, series, shortfalls
+from benchmarks.populations import censored, dependence, likelihoods, panels, regression, series, shortfalls
 
-STUDIES = [study for topic in (regression, dependence, panels, likelihoods, series) for study in topic.STUDIES]
+STUDIES = [
+    study for topic in (regression, dependence, panels, likelihoods, censored, series) for study in topic.STUDIES
+]
 SHORTFALLS = shortfalls.STUDIES

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from estimators.arrays import Floats, Ints
+from estimators.arrays import Bools, Floats, Ints
 from estimators.censored.monotone import finite_maximum
 from estimators.censored.partial_likelihood import Hazards, PartialLikelihood
 from estimators.censored.spells import RiskSets, SpellColumns, Spells, running_sums
@@ -133,9 +133,16 @@ def _design(table: Table, spec: CoxSpec, columns: SpellColumns) -> Design:
     design = build_design(table, formula, rows, needs=columns.needs, weight_type="probability")
     if design.constant:
         count = design.regressors - 1
-        kept = {"matrix": design.matrix[1:], "rounding": design.rounding[1:]}
-        design = replace(design, **kept, names=design.names[1:], encoding=Encoding(design.encoding.columns[1:]))
-        design = replace(design, exogenous=count, regressors=count, constant=False)
+        design = replace(
+            design,
+            encoding=Encoding(design.encoding.columns[1:]),
+            matrix=design.matrix[1:],
+            names=design.names[1:],
+            rounding=design.rounding[1:],
+            exogenous=count,
+            regressors=count,
+            constant=False,
+        )
     if not design.regressors:
         raise InvalidFormula("The model has no terms. Add one, or use censored/survival.", field="formula")
     return design
@@ -147,11 +154,7 @@ def _partial_likelihood(design: Design, sets: RiskSets, ties: str) -> tuple[Part
     Also returns how far the columns' means (B, k) in each block lie from those of all.
     """
     idle = sets.cells == 2 * sets.count
-    blocks = Groups("block", np.append(sets.slot_blocks, 0)[sets.cells >> 1], len(sets.edges) - 1, int)
-    weights = design.weights
-    if idle.any():
-        weights = ~idle * (1.0 if weights is None else weights)
-    factored, absorber, absorbed, _ = factor_design(replace(design, effects=(blocks,), weights=weights))
+    factored, absorber, absorbed, _ = factor_design(_within_blocks(design, sets, idle))
     assert absorber is not None and absorbed is not None
     solution = factored.solve(range(design.regressors))
     rank = len(solution.kept)
@@ -169,7 +172,6 @@ def _partial_likelihood(design: Design, sets: RiskSets, ties: str) -> tuple[Part
         x[:rank, rows] = solution.basis.T @ x[:-1, rows]
 
     parallel_map(whiten, row_chunks(len(idle)), x.size)
-    x[:, np.flatnonzero(idle)] = 0
     turns = np.ones(sets.count) if ties == "breslow" else sets.totals(np.ones(len(idle)), _copies(design))[1]
     if turns.sum() > _MOST_TURNS:
         message = f"Efron's rule takes at most {_MOST_TURNS:,} events. Set ties to 'breslow', or use smaller weights."
@@ -178,6 +180,17 @@ def _partial_likelihood(design: Design, sets: RiskSets, ties: str) -> tuple[Part
     means = absorbed.levels[0][:-1].T
     centres = means - np.average(means, axis=0, weights=absorber.sizes)
     return PartialLikelihood(sets, x[:rank], design.weights, turns.astype(np.int64)), solution, centres
+
+
+def _within_blocks(design: Design, sets: RiskSets, idle: Bools) -> Design:
+    """A row that is at risk at no event stands as a weightless copy of another, so that its values play no part."""
+    slots = sets.cells >> 1
+    if idle.any():
+        other = int(np.argmin(idle))
+        slots[idle] = slots[other]
+        weights = ~idle * (1.0 if design.weights is None else design.weights)
+        design = replace(design, matrix=np.where(idle, design.matrix[:, other, None], design.matrix), weights=weights)
+    return replace(design, effects=(Groups("block", sets.slot_blocks[slots], len(sets.edges) - 1, int),))
 
 
 def _baseline(spells: Spells, sets: RiskSets, jumps: Floats, levels: Floats) -> Baseline:
@@ -190,8 +203,9 @@ def _baseline(spells: Spells, sets: RiskSets, jumps: Floats, levels: Floats) -> 
 
 def _copies(design: Design) -> Floats:
     """How many rows each stands for."""
-    repeated = design.weights is not None and design.weight_type == "frequency"
-    return design.weights if repeated else np.ones(design.sample.size)
+    if design.weights is not None and design.weight_type == "frequency":
+        return design.weights
+    return np.ones(design.sample.size)
 
 
 def _rank_notes(design: Design, solution: Solution) -> list[Note]:

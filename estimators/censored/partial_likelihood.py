@@ -62,7 +62,7 @@ class PartialLikelihood:
     @lazy
     def events(self) -> Floats:
         """(S,): the weight of each slot's events."""
-        return np.bincount(self.sets.cells >> 1, self.row_events, self.sets.count + 1)[:-1]
+        return np.bincount(self.sets.cells >> 1, self.row_events, self.sets.count + 1)[:-1].astype(np.float64)
 
     @lazy
     def tied(self) -> Ints:

@@ -51,7 +51,6 @@ class SelectionStatistics:
 class SelectionResult(ModelResult):
     """The terms of `outcome` and of `selection` are followed by `sigma`, `rho` and, under `two_step`, `lambda`."""
 
-    estimator: str
     fit: SelectionStatistics
 
 
@@ -68,6 +67,7 @@ def selection(table: Table, spec: SelectionSpec) -> SelectionResult:
     own, slopes = equations.outcome, fit.estimates.estimated(equations.outcome.slopes)
     fit = replace(
         fit,
+        method=f"selection_{spec.method}",
         design=own,
         whole_sample=equations.selection.sample,
         population=equations.population,
@@ -79,7 +79,7 @@ def selection(table: Table, spec: SelectionSpec) -> SelectionResult:
         aliases=steps.plain.aliases,
     )
     described = SelectionStatistics(selected=own.nobs, **statistics)
-    return report(SelectionResult, fit, spec, estimator=spec.method, fit=described)
+    return report(SelectionResult, fit, spec, fit=described)
 
 
 def _by_two_steps(steps: TwoSteps, spec: SelectionSpec) -> Fit:

@@ -47,8 +47,8 @@ class SurvivalSpec(RowSpec):
     @property
     def sampling(self) -> SampleSpec:
         kind = self.weight_type if self.weights is None else "frequency"
-        order = {"entity": self.entity, "time": self.time}
-        return SampleSpec(where=self.where, frequency=self.frequency, weights=self.weights, weight_type=kind, **order)
+        rows = {name: getattr(self, name) for name in ("where", "entity", "time", "frequency", "weights")}
+        return SampleSpec(**rows, weight_type=kind)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

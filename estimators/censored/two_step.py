@@ -88,7 +88,8 @@ class TwoSteps:
         root, shift = self._classical_root()
         # The second step's parameters come first, and in both steps they are whitened.
         outer = linalg.block_diag(second.basis, probit.basis)
-        view, whitener = View.of(np.empty((len(root), 0))), np.eye(len(root))
+        view = View.of(np.empty((len(root), 0)))
+        whitener: Floats = np.eye(len(root))
         if kind != "classical":
             view, influence = self._influence(shift)
             whitener = np.linalg.solve(root, influence).T

@@ -46,7 +46,7 @@ class Program:
 
     def slope(self, node: Node, variable: str, held: frozenset[str] = frozenset()) -> Node:
         """Of a node that was added, in a name or a step. The steps that are `held` do not move with it."""
-        known = self._slopes.setdefault((variable, held), dict.fromkeys(held, ZERO) | {variable: ONE})
+        known = self._slopes.setdefault((variable, held), {**dict.fromkeys(held, ZERO), variable: ONE})
         for name in self.needed([node], known):
             check_deadline()
             step = self.steps[name]

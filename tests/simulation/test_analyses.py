@@ -38,6 +38,10 @@ EQUATIONS = [{"name": "demand", "formula": "y ~ x + w"}, {"name": "supply", "for
 CASES = {
     "causal/did": ({"outcome": "y", "treated": "treated", "post": "post"}, ["did"]),
     "causal/event-study": ({"outcome": "y", "first_treated": "start"}, ["event[0]", "att", "pre_trends"]),
+    "censored/tobit": (LINEAR | {"lower": 0, "margins": "average"}, ["x", "sigma", "margins.x", "lr"]),
+    "censored/selection": (LINEAR | {"selection": "d ~ z", "method": "two_step"}, ["outcome.x", "independence"]),
+    "censored/cox": ({"formula": "exp(y) ~ x", "event": "d"}, ["x", "hazard_ratios.x", "proportional_hazards"]),
+    "censored/survival": ({"duration": "exp(y)", "event": "z > -1", "by": "d"}, ["medians.1", "log_rank"]),
     "discrete/lpm": (BINARY, ["z"]),
     "discrete/logit": (BINARY | {"margins": "average"}, ["z", "margins.z", "odds_ratios.z"]),
     "discrete/probit": (BINARY | {"hypotheses": "z = 1"}, ["hypotheses.z = 1", "wald", "lr", "lm"]),
@@ -45,6 +49,7 @@ CASES = {
     "discrete/poisson": (BINARY, ["z"]),
     "discrete/negative-binomial": ({"formula": "I(9 * d * (w > 0)) ~ x"}, ["x", "alpha", "overdispersion"]),
     "likelihood/distribution": ({"variable": "x", "distribution": "normal"}, ["mu", "sigma2"]),
+    "likelihood/custom": ({"log_likelihood": "-(y - b * x)^2 / 2", "start": {"b": 0}}, ["b"]),
     "likelihood/regression": (LINEAR, ["sigma2"]),
     "panel/pooled": (LINEAR, ["x"]),
     "panel/between": (LINEAR, ["x"]),
@@ -73,6 +78,8 @@ CASES = {
 
 # These have no batched form, or none with the fields above.
 ONE_AT_A_TIME = {
+    *(f"censored/{name}" for name in ("tobit", "selection", "cox", "survival")),
+    "likelihood/custom",
     "discrete/logit",
     "discrete/ordered",
     "discrete/negative-binomial",
