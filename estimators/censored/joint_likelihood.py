@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from estimators.arrays import Floats
+from estimators.arrays import Floats, Ints
 from estimators.censored.families import SELECTION, SHARED, density_constant, selection_given
 from estimators.censored.two_step import TwoSteps
+from estimators.core.algebra.view import View
 from estimators.core.ml.index_model import Block, IndexModel
 from estimators.core.optimise.maximiser import Maximum, Point, maximise
 from estimators.runtime.budget import check_size
-from estimators.runtime.threads import row_chunks
+from estimators.runtime.threads import parallel_map, row_chunks
 
 _ADVICE = "Add to selection a variable that formula lacks, or use method 'two_step'."
 _STEPS_INSIDE = 40
@@ -35,8 +36,45 @@ class Peak:
 
 
 @dataclass(frozen=True)
+class WhitenedModel(IndexModel):
+    """Every index has orthogonal columns and parameters of its own, so cross products keep their digits.
+
+    They take half the time of a QR of all the columns.
+    """
+
+    def at(self, parameters: Floats, expected: bool = False) -> Point:
+        index = self.index(parameters)
+
+        def evaluate(rows: slice) -> tuple[Floats, Floats, Floats]:
+            values, scores, curvature = self.terms(parameters, index, rows)
+            blocks = [self.view.data[0, :, rows], *(block.at(rows) for block in self.further)]
+            weights = None if self.weights is None else self.weights[rows]
+            gradient = np.vstack(
+                [_products(own, score, weights, SHARED) for own, score in zip(blocks, scores, strict=True)]
+            )
+            lower = [
+                [_products(own, bend, weights, other) for other, bend in zip(blocks, line, strict=False)]
+                for own, line in zip(blocks, curvature, strict=True)
+            ]
+            places = range(len(blocks))
+            information = np.block([[lower[a][b] if b <= a else lower[b][a].T for b in places] for a in places])
+            return self.total(values, rows), gradient[:, 0], information
+
+        value, gradient, information = (np.sum(parts, axis=0) for parts in zip(*self.over_rows(evaluate), strict=True))
+        return Point.from_hessian(value, gradient, -information)
+
+
+def _products(left: Floats, values: Floats, weights: Floats | None, right: Floats) -> Floats:
+    """The sum over the rows of left values right'. Either side may be `SHARED`."""
+    values = values if weights is None else values * weights
+    if left is SHARED:
+        return np.atleast_2d(values.sum() if right is SHARED else right @ values)
+    return (left @ values)[:, None] if right is SHARED else (left * values) @ right.T
+
+
+@dataclass(frozen=True)
 class JointModel:
-    """The parameters are the probit's, the outcome's on whitened columns, sigma and rho.
+    """The parameters are those of the probit and of the outcome, both on whitened columns, and then sigma and rho.
 
     `mapping` takes them to the reported ones, and `constant` completes the log-likelihood.
     """
@@ -51,20 +89,19 @@ class JointModel:
         """It starts from the two steps, which are consistent. The outcome is in units of their sigma."""
         own, selected, plain, probit = steps.equations.outcome, steps.equations.selected, steps.plain, steps.probit
         rank, rows = len(plain.kept), probit.model.view.rows
-        check_size(rank + 2, rows)
+        check_size(probit.model.slopes + rank, rows)
         total = own.sample.size if own.weights is None else own.weights.sum()
-        # These columns' cross products are formed, so they are made orthogonal first.
         whitener, basis = plain.whitener * np.sqrt(total), plain.basis * np.sqrt(total) * steps.sigma
-        columns, outcome = np.zeros((rank, rows)), np.zeros((2, rows))
-        for chunk in (slice(*ends) for ends in row_chunks(len(selected))):
-            columns[:, selected[chunk]] = whitener.T @ plain.instruments.block(chunk)
+        choosing = _whitened(probit.model.view, probit.whitener, rows)
+        columns, outcome = _whitened(plain.instruments, whitener, rows, selected), np.zeros((2, rows))
         outcome[0, selected], outcome[1] = own.y / steps.sigma, probit.model.outcome
         blocks = Block(0, columns), Block(rank, SHARED), Block(rank + 1, SHARED)
-        model = replace(probit.model, family=SELECTION, outcome=outcome, further=blocks)
-        mapping = linalg.block_diag(probit.mapping, basis, steps.sigma, 1.0)
+        model = WhitenedModel(SELECTION, View.of(choosing), outcome, probit.model.weights, further=blocks)
+        mapping = linalg.block_diag(probit.basis, basis, steps.sigma, 1.0)
         mapping[:-2] = np.roll(mapping[:-2], len(basis), axis=0)
         slopes = linalg.solve_triangular(basis[plain.kept], steps.corrected.coefficients[plain.kept])
-        start = np.concatenate((probit.parameters, slopes, [1.0, np.clip(steps.rho, -0.9, 0.9)]))
+        gammas = linalg.solve_triangular(probit.whitener, probit.parameters)
+        start = np.concatenate((gammas, slopes, [1.0, np.clip(steps.rho, -0.9, 0.9)]))
         return cls(model, mapping, total * density_constant(steps.sigma), start)
 
     def peak(self) -> Peak:
@@ -101,6 +138,18 @@ class JointModel:
                 if whole.converged and _beats(Peak.inside(whole), peak):
                     return Peak.inside(whole)
         return None
+
+
+def _whitened(view: View, whitener: Floats, rows: int, places: Ints | None = None) -> Floats:
+    """(r, `rows`). The view's rows go to these `places`, and the others are zero."""
+    columns = np.zeros((whitener.shape[1], rows))
+
+    def fill(chunk: tuple[int, int]) -> None:
+        own = slice(*chunk)
+        columns[:, own if places is None else places[own]] = whitener.T @ view.block(own)
+
+    parallel_map(fill, row_chunks(view.rows), view.size)
+    return columns
 
 
 def _given(model: IndexModel, rho: float) -> IndexModel:

@@ -89,6 +89,7 @@ class SurvivalResult(Result):
 
     method: str
     duration: str
+    by: str | None = None
     nobs: int
     medians: Lead[Listing[MedianSurvival]]
     tests: Silent[Mapping[str, Test]]
@@ -129,6 +130,7 @@ def survival(table: Table, spec: SurvivalSpec) -> SurvivalResult:
     return SurvivalResult(
         method="survival",
         duration=label(duration),
+        by=None if groups is None else groups.name,
         nobs=int(sizes.sum()),
         medians=Listing(
             MedianSurvival, group=_levels(groups, np.arange(len(sizes))), nobs=sizes, events=events, **medians

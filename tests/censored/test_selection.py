@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -5,6 +7,12 @@ from scipy import special, stats
 from statsmodels.tools.numdiff import approx_fprime
 
 from estimators.censored import selection
+from estimators.censored.equations import Equations
+from estimators.censored.joint_likelihood import JointModel
+from estimators.censored.selection import SelectionSpec
+from estimators.censored.two_step import TwoSteps
+from estimators.core.ml.index_model import IndexModel
+from estimators.data.table import as_table
 from estimators.errors import EstimandError
 from tests.censored.samples import MROZ, codes, figures, made, repeated
 
@@ -79,6 +87,15 @@ def test_values_are_needed_only_where_selected(method):
     found, wanted = selection(untidy, **model), selection(clean.drop(first), **model)
     assert figures(found) == approx(figures(wanted), nan_ok=True)
     assert {"rows_dropped", "collinear"} <= codes(found) and found.nobs == len(FRAME) - 1
+
+
+def test_cross_products_give_the_point_that_any_index_model_would():
+    joint = JointModel.of(
+        TwoSteps.of(Equations.of(as_table(FRAME), SelectionSpec(**MODEL, weights="w"), "seen ~ x + z"))
+    )
+    plain = IndexModel(**{field.name: getattr(joint.model, field.name) for field in dataclasses.fields(IndexModel)})
+    ours, theirs = joint.model.at(joint.start), plain.at(joint.start)
+    assert ours.gradient == approx(theirs.gradient) and ours.root @ ours.root.T == approx(theirs.root @ theirs.root.T)
 
 
 def test_margins_average_over_the_rows_that_are_not_selected_too():

@@ -38,11 +38,11 @@ def student_terms(y, index, log_scale=None):
 
 STUDENT = Family(student_terms, "identity", np.positive)
 COUNTS = RANDOM.poisson(np.exp(1 + X[1] / 2) * RANDOM.gamma(2, 0.5, ROWS)).astype(float)
-SEEN = HEAVY + X[2] > 0
+SEEN = HEAVY / 3 + X[2] + RANDOM.normal(size=ROWS) > 0
 HECKMAN = Block(0, X[:2] * SEEN), Block(2, np.ones((1, 1))), Block(3, np.ones((1, 1)))
 MODELS = {
     "tobit": (TOBIT, X, np.array([HEAVY.clip(-1, 1), np.trunc(HEAVY.clip(-1, 1))]), SHARED, [0.1, 0.9, 0, 1.1]),
-    "selection": (SELECTION, X, np.array([HEAVY * SEEN, SEEN]), HECKMAN, [0, 0.5, 0.4, 0.4, 0.9, 1.5, 0.5]),
+    "selection": (SELECTION, X, np.array([HEAVY * SEEN, SEEN]), HECKMAN, [0, 0.3, 0.9, 0.1, 0.9, 1.3, 0.3]),
     "convex rows": (STUDENT, X, HEAVY, (), [0.1, 0.9, 0]),
     "convex rows and a scale": (STUDENT, X, HEAVY, SHARED, [0.1, 0.9, 0, 0.1]),
     "a scale with slopes": (STUDENT, X, HEAVY, (Block(0, X[:2]),), [0.1, 0.9, 0, 0.1, 0]),

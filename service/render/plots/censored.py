@@ -60,7 +60,7 @@ def survival_curves(subject: PlotInputs) -> Iterator[Spec]:
     curves = {}
     for name, end in list(zip(names, medians["last_time"], strict=True))[: len(PALETTE)]:
         own = [points[field][groups == name] for field in ("time", "estimate", "conf_low", "conf_high")]
-        curves[name] = _steps(np.array(own), end)
+        curves[f"{result.by} = {name}" if result.by else name] = _steps(np.array(own), end)
     notes = [f"Bands are pointwise {chart.percent(subject.level)} confidence intervals."]
     yield _survival_plot("Survival curves", result.duration, curves, len(names), notes)
 
