@@ -84,6 +84,7 @@ def test_predictions_read_each_rows_limits_and_stay_between_them():
     assert ((table.conf_low > 0) & (table.conf_high < frame.cap)).all()
     one = result.model.margins(frame[:1], "predicted").margins[0]
     assert one.std_error == approx(table.std_error[0])
+    assert codes(result.predict({"x": [1], "cap": [-1]})) == {"not_estimable"}
     assert "shared_variable" in codes(tobit(frame, "y ~ x + cap", **options, margins="average"))
 
 

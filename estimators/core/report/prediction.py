@@ -129,7 +129,8 @@ class _Scorer:
         if (overflows := np.isinf(out["estimate"]).any(axis=1) & ~void).any():
             problems.append(("The mean is too large to hold.", overflows))
             void |= overflows
-        loose &= ~void
+        # A response has no value where a row's limits cross.
+        loose = (loose | np.isnan(out["estimate"][:, 0])) & ~void
         void |= loose
         for values in out.values() if void.any() else ():
             values[void] = np.nan
