@@ -3,26 +3,30 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
+from estimators.arrays import Floats
 from estimators.core.algebra.least_squares import Factored
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import LOGIT, PROBIT, Family, squared_error
-from estimators.core.ml.index_model import IndexFit
+from estimators.core.ml.index_model import IndexFit, IndexModel
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, exponentiated, likelihood_model
-from estimators.core.records import Number, Rows
+from estimators.core.records import Facts, Number, Rows
 from estimators.core.report.reporting import report
 from estimators.core.report.responses import Mean
 from estimators.core.report.results import ModelResult
-from estimators.core.spec import MarginSpec, Vcov
+from estimators.core.spec import ROW_PARTS, MarginSpec, Vcov
 from estimators.data.table import Table
+from estimators.discrete.absorbed_binary import fit_absorbed_binary, incidental_notes, with_effects_alone
+from estimators.discrete.dropping import OnSeparation, fit_unseparated, without_constant_groups
 from estimators.errors import InvalidRequest, NotConverged
 from estimators.formula.design import Design, build_design
 from estimators.formula.terms import model_formula
@@ -33,8 +37,11 @@ from estimators.notes import Note
 class BinaryChoiceSpec(MarginSpec):
     """A row is classified as one when its probability is `threshold` or more."""
 
+    parts = (*ROW_PARTS, "effects")
+
     method: Literal["ml", "nls"] = "ml"
     threshold: float = 0.5
+    separated: OnSeparation = "refuse"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +77,7 @@ class BinaryChoiceResult(ModelResult):
     fit: BinaryChoiceStatistics
     odds_ratios: Rows | None = None
     classification: Classification
+    absorbed: Facts[dict[str, int]] | None = None
 
 
 @estimator(BinaryChoiceSpec)
@@ -85,30 +93,29 @@ def probit(table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
 
 
 def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoiceSpec) -> BinaryChoiceResult:
-    design = build_design(table, model_formula(spec.formula, table, effects=False), spec, weight_type="probability")
+    formula, narrow = model_formula(spec.formula, table), None
+    if formula.effects:
+        table.require_single()
+        if spec.method == "nls":
+            raise InvalidRequest("method 'nls' absorbs no effects. Use 'ml', or enter them with C().", field="method")
+        narrow = partial(without_constant_groups, outcome=formula.outcome, terms=formula.effects)
+    design = build_design(table, formula, spec, weight_type="probability", narrow=narrow)
     require_binary(design)
-    check_observations(design, design.regressors)
-    with mentioning_dropped_rows(design):
-        fit = fit_binary(
-            design.matrix,
-            design.weights,
-            names=design.names,
-            constant=design.constant,
-            family=family,
-            rounding=design.rounding,
-        )
-    model, kind, mean = fit.model, choose_vcov(spec, design), Mean(design.encoding, family.response)
-    share = model.total(design.y) / model.total_weight if design.constant else np.full(table.batch, 0.5)
-    null = -model.total_weight * (special.entr(share) + special.entr(1 - share))
+    kind, mean = choose_vcov(spec, design), Mean(design.encoding, family.response)
+    design, fit, finish = fit_unseparated(design, partial(maximum_likelihood, family=family), spec)
+    model, null = fit.model, null_log_likelihood(design, fit.model)
     if spec.method == "ml":
         ssr, value = None, fit.maximum.point.value
-        fitted = likelihood_model(method, design, fit, mean, spec, kind, null=lambda: null)
+        # The test of the slopes keeps the effects, which that null model lacks.
+        restricted = partial(with_effects_alone, model) if design.effects else lambda: null
+        fitted = likelihood_model(method, design, fit, mean, spec, kind, null=restricted)
     else:
         fit = _least_squares(design, fit)
         ssr, value = -2 * fit.maximum.point.value, model.value(fit.parameters)
         sigma = np.sqrt(ssr / (design.nobs - len(fit.solution.kept)))
         fitted = likelihood_model(method, design, fit, mean, spec, kind, sigma=sigma)
         fitted = fitted.adding(notes=_least_squares_notes(kind, spec))
+    fitted = finish(fitted).adding(notes=incidental_notes(design))
     return report(
         BinaryChoiceResult,
         fitted,
@@ -117,6 +124,28 @@ def _binary_choice(method: str, family: Family, table: Table, spec: BinaryChoice
         odds_ratios=exponentiated(fitted.table(None, spec.level, spec.alternative)) if family is LOGIT else None,
         classification=_classification(fit, spec.threshold),
     )
+
+
+def null_log_likelihood(design: Design, model: IndexModel) -> Floats:
+    """With an intercept alone, if the design has one or absorbs it; else with every probability at a half."""
+    centred = design.constant or bool(design.effects)
+    share = model.total(design.y) / model.total_weight if centred else np.full(model.view.batch, 0.5)
+    return -model.total_weight * (special.entr(share) + special.entr(1 - share))
+
+
+def maximum_likelihood(design: Design, family: Family) -> IndexFit:
+    check_observations(design, design.regressors)
+    with mentioning_dropped_rows(design):
+        if design.effects:
+            return fit_absorbed_binary(design, family)
+        return fit_binary(
+            design.matrix,
+            design.weights,
+            names=design.names,
+            constant=design.constant,
+            family=family,
+            rounding=design.rounding,
+        )
 
 
 def _least_squares(design: Design, likelihood: IndexFit) -> IndexFit:

@@ -38,6 +38,12 @@ BUILT_IN = {
     "poisson": (discrete.poisson, {"formula": "count ~ x"}, "count * m - exp(m) - lgamma(count + 1)", LINE),
     "negative binomial": (discrete.negative_binomial, {"formula": "count ~ x"}, COUNTS, LINE | {"k": 1}),
     "ordered": (discrete.ordered, {"formula": "grade ~ x", "link": "probit"}, ORDERED, {"b": 0, "c": 0, "d": 1}),
+    "multinomial": (
+        discrete.multinomial,
+        {"formula": "grade ~ x"},
+        "(grade == 1) * m + (grade == 2) * (c + d * x) - log(1 + exp(m) + exp(c + d * x))",
+        LINE | {"c": 0, "d": 0},
+    ),
     "normal": (
         likelihood.regression,
         {"formula": "y ~ x"},
@@ -81,6 +87,18 @@ def test_it_has_the_same_three_tests(name):
 def test_it_has_every_covariance(vcov):
     ours = custom(FRAME, LOGIT, start=LINE, let=INDEX, vcov=vcov, time="period")
     assert figures(ours) == approx(figures(discrete.logit(FRAME, "seen ~ x", vcov=vcov, time="period")))
+
+
+def test_it_gives_the_fractional_logit():
+    frame = FRAME.assign(seen=FRAME.w / 3)
+    ours = custom(frame, LOGIT, start=LINE, let=INDEX, vcov="robust")
+    assert figures(ours) == approx(figures(discrete.fractional(frame, "seen ~ x")))
+
+
+def test_it_gives_the_conditional_logit_of_pairs():
+    pairs = {"pair": [*FRAME.period] * 2, "x": [*FRAME.x, *FRAME.z], "chosen": [*FRAME.seen, *(1 - FRAME.seen)]}
+    ours = custom(FRAME, LOGIT, start={"b": 0}, let="m = b * (x - z)")
+    assert figures(ours) == approx(figures(discrete.conditional_logit(pairs, "chosen ~ x", group="pair")))
 
 
 def test_a_zero_inflated_poisson_matches_statsmodels():
