@@ -4,6 +4,7 @@ Errors are as awkward as a covariance allows, so that a simpler covariance would
 """
 
 from benchmarks.populations import (
+    censored,
     dependence,
     discontinuity,
     dynamics,
@@ -27,6 +28,7 @@ STUDIES = [
         synthetic,
         treatments,
         likelihoods,
+        censored,
         series,
         forecasts,
         dynamics,

@@ -17,7 +17,14 @@ from estimators.runtime.budget import check_deadline
 
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
 _MOST_DIGITS = 22
-# `polygamma` is not in the grammar; the derivatives of lgamma() use it.
+
+
+def _polygamma(x: Floats, order: Floats) -> Floats:
+    """scipy counts up from a negative argument one at a time, so a wild trial step would never come back."""
+    return special.digamma(x) if order == 0 else special.polygamma(int(order), np.where(x < -100, np.nan, x))
+
+
+# Not in the grammar: `polygamma`, for the derivatives of lgamma(), and the last two, for log(normal_cdf()) in its tail.
 ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     **{
         name: getattr(np, name)
@@ -25,10 +32,12 @@ ELEMENTWISE: Mapping[str, Callable[..., Floats]] = {
     },
     "asinh": np.arcsinh,
     "lgamma": special.gammaln,
-    "polygamma": lambda x, order: special.polygamma(int(order), x),
+    "polygamma": _polygamma,
     "normal_cdf": special.ndtr,
     "normal_pdf": lambda x: np.exp(-0.5 * x * x) / _ROOT_TWO_PI,
     "normal_quantile": special.ndtri,
+    "log_normal_cdf": special.log_ndtr,
+    "inverse_mills": lambda x: 2 / (_ROOT_TWO_PI * special.erfcx(-x / np.sqrt(2))),
 }
 # The parts that each kind of period has.
 _OF_PERIODS = {

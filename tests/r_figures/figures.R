@@ -1,7 +1,7 @@
 # The figures that the tests take from R, by test file. __main__.py writes the tables and runs this.
 suppressMessages({
   library(did); library(fixest); library(lmtest); library(MASS); library(ordinal)
-  library(plm); library(quantreg); library(sandwich); library(systemfit)
+  library(plm); library(quantreg); library(sandwich); library(survival); library(systemfit)
 })
 setFixest_notes(FALSE)
 options(warn = -1)
@@ -192,3 +192,19 @@ show("means", means(delta = 1, power = 0.9)$n, means(delta = 7, power = 0.8)$n, 
      means(n = 8, delta = 0.4, sd = sqrt(2.45 / 30))$power, means(n = 3e6, delta = 0.001)$power)
 show("shares", shares(p1 = 0.5, p2 = 0.75, power = 0.9)$n, shares(n = 500, p1 = 0.03, power = 0.8)$p2 - 0.03,
      shares(n = 100 / 2.9, p1 = 0.3, p2 = 0.5)$power)
+
+heading("censored/test_durations.py")
+spells <- table_of("spells")
+for (ties in c("efron", "breslow")) for (weighted in c(FALSE, TRUE)) {
+  formula <- Surv(start, durat, back) ~ priors + drugs + strata(black, married)
+  weight <- if (weighted) 1.0 * spells$w else rep(1, nrow(spells))
+  fit <- coxph(formula, spells, weights = weight, ties = ties, robust = FALSE, eps = 1e-12, toler.chol = 1e-13)
+  scores <- (weight * residuals(fit, "score")) %*% vcov(fit)
+  show(paste(ties, weighted, "priors, HC0, log-likelihood, zph, a residual"), row_of(fit, "priors"),
+       sqrt(sum(scores[, 1]^2)), fit$loglik[2], cox.zph(fit)$table["GLOBAL", "chisq"], residuals(fit)[7])
+}
+curve <- survfit(Surv(start, durat, back) ~ 1, spells, subset = black == 1, conf.type = "log-log")
+point <- summary(curve, times = 24)
+show("at 24 months", point$n.risk, point$surv, point$std.err, point$lower, point$upper)
+show("median", unlist(quantile(curve, 0.5)))
+show("log-rank", survdiff(Surv(durat, back) ~ black + married, spells)$chisq)

@@ -26,6 +26,7 @@ class Estimates:
     coefficients then lose half as many digits. `reference` is such a root of the classical covariance, against which a
     variance is judged to be zero. A function that moves along a direction of `blind` (..., k, m) has no error. Zero
     is a boundary for the `positive` ones, so they have no test of it, and their intervals come from the log scale.
+    Those of `correlations` come from the scale of atanh.
     With `satterthwaite`, each value has its own degrees of freedom, and `df` serves only tests of several.
     `held` says where the fit holds the values that are NaN, if not all at zero.
     """
@@ -37,6 +38,7 @@ class Estimates:
     reference: Floats | None = None
     blind: Floats | None = None
     positive: tuple[str, ...] = ()
+    correlations: tuple[str, ...] = ()
     satterthwaite: Satterthwaite | None = None
     held: Floats | None = None
 
@@ -121,6 +123,11 @@ class Estimates:
                 ratio = np.exp(half[..., place] / self.values[..., place])
             statistic[..., place] = np.nan
             low[..., place], high[..., place] = self.values[..., place] / ratio, self.values[..., place] * ratio
+        for place in (self.names.index(name) for name in self.correlations if name in self.names):
+            value = self.values[..., place]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                centre, reach = np.arctanh(value), half[..., place] / (1 - value * value)
+            low[..., place], high[..., place] = np.tanh(centre - reach), np.tanh(centre + reach)
         return Listing(
             Row,
             term=self.names,

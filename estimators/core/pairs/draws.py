@@ -115,7 +115,8 @@ class PairsDraws:
             raise InvalidRequest("This analysis has no estimates to bootstrap. Remove it.", field="bootstrap")
         if fit.no_resampling is not None:
             raise InvalidRequest(fit.no_resampling, field="bootstrap")
-        resampling, estimates = Resampling(self._table, self._options, fit.design.sample), row_estimates(result)
+        resampling = Resampling(self._table, self._options, fit.whole_sample or fit.design.sample)
+        estimates = row_estimates(result)
         check_size(len(estimates), self.total)
         slopes = frozenset(fit.estimates.names[place] for place in fit.slopes)
         options = {**self._plain_options, **fit.draw_options, **resampling.fields}

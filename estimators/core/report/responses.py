@@ -17,6 +17,8 @@ from estimators.formula.syntax import Node
 ResponseName: TypeAlias = Literal[
     "identity", "logistic", "normal", "exponential", "ordered_logistic", "ordered_normal", "multinomial"
 ]
+# Gives an expression in each of the rows at hand.
+Reader: TypeAlias = Callable[[Node], Floats | float]
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -107,6 +109,16 @@ class Mean:
         return self.response == "identity"
 
     @property
+    def is_probability(self) -> bool:
+        """Whether its interval comes from the log odds, as it need not rise or fall with the index."""
+        return self.outcomes is not None
+
+    @property
+    def limits(self) -> tuple[Node, ...]:
+        """What the response reads from a row beside the index."""
+        return ()
+
+    @property
     def parameters(self) -> int:
         """How many of the estimates it depends on."""
         if self.outcomes is not None and self.reference is not None:
@@ -116,7 +128,7 @@ class Mean:
     @property
     def inputs(self) -> tuple[Node, ...]:
         offset = [] if self.offset is None else [self.offset]
-        return (*(factor.node for factor in self.encoding.factors), *offset, *(self.group or ()))
+        return (*(factor.node for factor in self.encoding.factors), *offset, *(self.group or ()), *self.limits)
 
     def coefficients(self, values: Floats) -> Floats:
         """Of the columns in the index, (k,), or in a multinomial's index for each outcome, (J, k)."""
@@ -125,8 +137,8 @@ class Mean:
             return values[:count]
         return np.insert(values[: self.parameters].reshape(-1, count), self.reference, 0, axis=0)
 
-    def responses(self, values: Floats) -> list[Callable[[Floats], Response]]:
-        """A function of the index for each outcome, at the estimates `values`."""
+    def responses(self, values: Floats, read: Reader | None = None) -> list[Callable[[Floats], Response]]:
+        """A function of the index for each outcome, at the estimates `values`. `read` gives any `limits`."""
         if self.outcomes is not None and self.reference is not None:
             return [Choice(outcome) for outcome in range(len(self.outcomes.values))]
         function = SINGLE[self.response.removeprefix("ordered_")]

@@ -17,6 +17,7 @@ import numpy as np
 
 from estimators.core.inference.estimates import Estimates
 from estimators.core.inference.satterthwaite import Satterthwaite
+from estimators.core.report.censoring import CensoredMean
 from estimators.core.report.counterfactual import FittedVariable
 from estimators.core.report.model import Model
 from estimators.core.report.predictor import AbsorbedEffect, Identification, Predictor
@@ -38,6 +39,7 @@ _RECORDS: dict[str, Any] = {
     "satterthwaite": Satterthwaite,
     "predictor": Predictor,
     "mean": Mean,
+    "censored_mean": CensoredMean,
     "curve": Curve,
     "rows": SampleSpec,
     "effect": AbsorbedEffect,
