@@ -30,7 +30,7 @@ ErrorCode: TypeAlias = Literal[
 
 
 class EstimandError(Exception):
-    """`position` (in a formula) and `row` (in the data) count from 1."""
+    """`position` (in a formula) and `row` (in the data) count from 1. `choices` are values of `field` to pick from."""
 
     code: ClassVar[ErrorCode]
 
@@ -42,6 +42,7 @@ class EstimandError(Exception):
         position: int | None = None,
         column: str | None = None,
         row: int | None = None,
+        choices: list[str] | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -49,6 +50,7 @@ class EstimandError(Exception):
         self.position = position
         self.column = column
         self.row = row
+        self.choices = choices
 
     def place_in(self, prefix: str) -> None:
         """Say that the fields at fault lie inside a larger request, as those of `models.0` do."""

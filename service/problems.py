@@ -40,7 +40,8 @@ _HEADERS = {
 class Place:
     """Where a failure lies. Positions (in a formula) and rows (of data, after the header) count from 1.
 
-    Where a request has several faults, each has its own `detail`.
+    Where a request has several faults, each has its own `detail`. Where a file holds several tables, `choices` names
+    them.
     """
 
     field: str | None = None
@@ -48,6 +49,7 @@ class Place:
     column: str | None = None
     row: int | None = None
     detail: str | None = None
+    choices: list[str] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,7 +68,10 @@ def problem_of(error: EstimandError) -> Problem:
     status = 400 if isinstance(error, MalformedBody) else STATUSES.get(error.code, 422)
     faults = error.faults if isinstance(error, InvalidFields) else [error]
     several = len(faults) > 1
-    places = [Place(f.field, f.position, f.column, f.row, _encodable(f.message) if several else None) for f in faults]
+    places = [
+        Place(f.field, f.position, f.column, f.row, _encodable(f.message) if several else None, f.choices)
+        for f in faults
+    ]
     return _problem(status, error.code, error.message, [place for place in places if place != Place()])
 
 

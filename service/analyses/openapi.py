@@ -46,6 +46,7 @@ ASYNC_HEADERS = [
         "description": "With `respond-async`: a retry with the same key and request gets the same job.",
     },
 ]
+_SCALAR_TYPES = ("string", "number", "integer", "boolean")
 _MODEL_ID = {"type": "string", "description": "The id of the stored model, when `store` is set."}
 _PLOT = {
     "description": "A complete Vega-Lite specification with its data, returned when `include` has `plots`.",
@@ -97,7 +98,7 @@ def build_document(app: FastAPI, routes: Iterable[Any], analyses: Iterable[Analy
         if isinstance(value, list):
             return [resolve(item) for item in value]
         if isinstance(value, FormOf):
-            return _form_schema(value.model)
+            return _ready_to_send(_form_schema(value.model), value.model)
         if not isinstance(value, SchemaOf):
             return value
         if not (isinstance(value.kind, type) and issubclass(value.kind, BaseModel)):
@@ -153,6 +154,29 @@ def _form_schema(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema(ref_template=REFERENCE)
     fields = {name: FILE if name in ("data", "predict") else item for name, item in schema["properties"].items()}
     return {"type": "object", "properties": fields, "required": schema["required"]}
+
+
+def _ready_to_send(form: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
+    """/docs makes up a value for a field that has no example, so each gets the request's, or else an empty one.
+
+    It also joins a list with commas, so lists and objects are text, which holds their JSON.
+    """
+    given = model.model_json_schema().get("examples", [{}])[0]
+
+    def filled(name: str, field: dict[str, Any]) -> dict[str, Any]:
+        kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
+        value = given.get(name, "")
+        if len(kinds) == 1 and kinds[0].get("type") in _SCALAR_TYPES:
+            own = {key: item for key, item in (kinds[0] | field).items() if key not in ("anyOf", "default")}
+            return own | {"example": value}
+        description = f"{field.get('description', '')} Write a list or an object as JSON.".lstrip()
+        text = value if isinstance(value, str) else json.dumps(value)
+        return {"type": "string", "description": description, "example": text}
+
+    fields = {name: field if field is FILE else filled(name, field) for name, field in form["properties"].items()}
+    # A request that passes fields on to an analysis has some in its example.
+    fields |= {name: filled(name, {}) for name in given if name not in fields}
+    return form | {"properties": fields}
 
 
 def analysis_operation(analysis: Analysis) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from estimators.data.table import Table
 from estimators.errors import suggestion
@@ -15,8 +16,8 @@ _FOLDER = Path(__file__).parent / "bundled"
 
 
 @cache
-def examples() -> dict[str, dict[str, str]]:
-    """Each example's `description`, `source` and `licence`, by name."""
+def examples() -> dict[str, dict[str, Any]]:
+    """Each example's `description`, `source`, `licence` and `model`, by name."""
     return {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(_FOLDER.glob("*.toml"))}
 
 

@@ -129,8 +129,9 @@ def form_fields(parts: Iterable[Part], schema: type[Schema], settings: Settings)
     known, grouped = schema.__pydantic_fields__, dict[str, list[Part]]()
     for part in parts:
         bare_option = part.name.partition(".")[0] in ReadOptions.__pydantic_fields__.keys() - known.keys()
-        # A browser sends a file input that was left empty.
-        if part.content or part.filename != "" or part.name == "data":
+        # Browsers and /docs send the inputs that were left empty.
+        left_empty = not part.content and part.name != "data" and (part.filename == "" or part.name in known)
+        if not left_empty:
             grouped.setdefault(f"read.{part.name}" if bare_option and "read" in known else part.name, []).append(part)
     fields: dict[str, Any] = {}
     for name, same in grouped.items():

@@ -14,7 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from estimators.core.display.plain import encode_json
 from estimators.errors import EstimandError, InvalidRequest
-from service.analyses.answers import JSON, WRITERS, flat_answer, negotiated, part_in
+from service.analyses.answers import JSON, MEDIA_TYPES, WRITERS, flat_answer, negotiated, part_in
 from service.analyses.calls import Call
 from service.analyses.endpoints import delivered
 from service.data.sources import sources_of
@@ -140,9 +140,9 @@ def study_drawing(job: JobRow, kind: str) -> Drawing:
 
 
 def _study_reply(job: JobRow, accept: str, part: str | None) -> Response | Drawing:
-    form = negotiated(accept, part, (*JOB_TYPES, CSV, PARQUET, ARROW, *IMAGE_TYPES))
+    form = negotiated(accept, part, (*MEDIA_TYPES, *IMAGE_TYPES))
     if form.kind in IMAGE_TYPES:
         return study_drawing(job, form.kind)
-    if part is None and form.kind in JOB_TYPES:
+    if part is None and form.kind not in (CSV, PARQUET, ARROW):
         return Response(job.result, media_type=JSON) if form.kind == JSON else job_answer(job, form.kind)
     return flat_answer(None, study_part(job, part or "summaries"), form.kind)

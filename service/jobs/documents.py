@@ -1,6 +1,7 @@
 """A stored job, written out."""
 
 import datetime
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -17,15 +18,16 @@ from service.jobs.packed_records import unpack_record
 from service.jobs.plan import SIMULATIONS, read_plan
 from service.jobs.store import JobRow
 from service.render.plots.chart import Spec
-from service.render.plots.histograms import study_plots
+from service.render.plots.histograms import incidental_terms, study_plots
 
 _COLUMNS = {
-    "summaries": "estimator sample_size term truth mean bias std_dev mean_std_error rmse "
-    "coverage rejection_rate failures",
-    "tests": "estimator sample_size test hypothesis rejection_rate mean failures",
+    "summaries": "estimator sample_size term truth mean median bias coverage rejection_rate "
+    "std_dev mean_std_error rmse failures",
+    "tests": "estimator sample_size test hypothesis rejection_rate mean quantiles.0.05 quantiles.0.95 failures",
     "efficiency": "estimator baseline sample_size term relative_efficiency mse_ratio",
     "convergence": "estimator term rate",
 }
+_LABELS = {"quantiles.0.05": "5% point", "quantiles.0.95": "95% point"}
 
 
 def status_document(row: JobRow) -> dict[str, Any]:
@@ -69,11 +71,20 @@ def job_digest(row: JobRow) -> dict[str, Any]:
     if row.error:
         document["error"] = msgspec.json.decode(row.error)["detail"]
     result = msgspec.json.decode(row.result) if row.result and simulation else {}
+    hidden = incidental_terms(result.get("summaries", ()))
     for section, columns in _COLUMNS.items():
-        if rows := result.get(section):
-            document[section] = [{name: row[name] for name in columns.split() if name in row} for row in rows]
+        rows = [own for own in result.get(section) or () if (own["estimator"], own.get("term")) not in hidden]
+        if rows:
+            document[section] = [_cells(own, columns.split()) for own in rows]
+    if hidden:
+        document["terms_left_out"] = f"{len(hidden):,} with no truth. JSON and CSV have them"
     notes = [Document(Note, note) for note in result.get("notes", ())]
     return document | {"notes": notes}
+
+
+def _cells(record: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    cells = dict(flat_cells(record))
+    return {_LABELS.get(name, name): cells[name] for name in names if name in cells}
 
 
 def study_part(row: JobRow, path: str) -> Rectangle:

@@ -67,7 +67,6 @@ _OPTIONS = {
     "missing": ({"type": "array", "items": _TEXT}, "Cells that are missing in every column, or JSON by column."),
     "types": (_TEXT, 'The type of some columns, as JSON: `{"zip": "text"}`.'),
 }
-_FORM_FIELDS = {"data": FILE, "read": _TEXT, "expires_in": {"type": "number"}}
 _KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -83,7 +82,7 @@ _UPLOAD = {
     "requestBody": {
         "required": True,
         "content": {
-            FORM: {"schema": {"type": "object", "properties": _FORM_FIELDS, "required": ["data"]}},
+            FORM: {"schema": FormOf(DatasetRequest)},
             "application/octet-stream": {"schema": FILE},
             JSON: {"schema": SchemaOf(DatasetRequest), "example": {"data": {"y": [1, 3], "x": [1, 2]}}},
         },
@@ -195,6 +194,7 @@ def _store(fields: DatasetRequest, sha256: str, sources: Sources, dataset_id: st
         preview=preview(table),
         filename=(fields.data.filename or "")[:255] or None if isinstance(fields.data, Upload) else None,
         read=replace(raw.reading, decimal=min(marks) if len(marks) == 1 else None),
+        sheets=raw.sheets,
         sha256=sha256,
         meaning=options.meaning or None,
         **lifetime.stamps,

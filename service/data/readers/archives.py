@@ -55,12 +55,13 @@ def _choose(members: list[zipfile.ZipInfo], wanted: str | None) -> zipfile.ZipIn
         found = found or [m for m in members if m.filename.rpartition("/")[2].casefold() == wanted.casefold()]
         if len(found) != 1:
             message = f"The archive has no one file '{wanted[:80]}'. {suggestion(wanted, names)}"
-            raise InvalidRequest(message, field="read.member")
+            raise InvalidRequest(message, field="read.member", choices=names)
         return found[0]
     tables = [member for member in members if not _NO_TABLE.search(member.filename)] or members
     if not tables:
         raise InvalidData("The archive holds no file. Send the table itself.")
     if len(tables) > 1:
-        listed = listing(member.filename for member in tables)
-        raise InvalidData(f"The archive holds several files: {listed}. Set read.member to one of them.")
+        choices = [member.filename for member in tables]
+        message = f"The archive holds several files: {listing(choices)}. Set read.member to one of them."
+        raise InvalidData(message, field="read.member", choices=choices)
     return tables[0]

@@ -70,6 +70,8 @@ class RawTable:
     top_rows: tuple[int, ...] = ()
     # Columns that the file declares to be numbers, known without fetching them.
     numeric: Container[str] = ()
+    # The filled sheets of its workbook.
+    sheets: list[str] | None = None
     _heads: dict[str, Cells] = field(default_factory=dict)
     _strings: dict[str, list[Any]] = field(default_factory=dict)
     _marks: frozenset[Mark] | None = None

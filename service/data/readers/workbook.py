@@ -49,7 +49,8 @@ class _Sheet:
 
 def read_workbook(content: Content, size: int, options: ReadOptions, settings: Settings, keep_empty: bool) -> RawTable:
     """`size` is that of the content unpacked."""
-    sheet = _choose(_sheets(content, size), options.sheet)
+    sheets = _sheets(content, size)
+    sheet = _choose(sheets, options.sheet)
     first = sheet.first_rows((options.header_row or 1) - 1)
     header = find_header(first, options)
     names = first[header]
@@ -62,6 +63,7 @@ def read_workbook(content: Content, size: int, options: ReadOptions, settings: S
     errors = [cells.count({}) for cells in columns]
     reading = Reading(format="excel", sheet=sheet.name, header_row=header + 1, error_cells=sum(errors))
     table = grid_table(names, columns, options, reading, keep_empty=keep_empty)
+    table.sheets = [own.name for own in sheets if own.rows]
     for column, row in sheet.uncomputed:
         if 0 <= column < len(names) and header < row <= header + len(rows):
             _refuse_uncomputed(table, columns[column], row + 1)
@@ -128,14 +130,15 @@ def _choose(sheets: list[_Sheet], wanted: str | int | None) -> _Sheet:
         choices = folded | by_position if isinstance(wanted, int) else by_position | folded
         if (found := choices.get(str(wanted).strip().casefold())) is None:
             message = f"The workbook has no sheet '{str(wanted)[:80]}'. {suggestion(str(wanted), by_name)}"
-            raise InvalidRequest(message, field="read.sheet")
+            raise InvalidRequest(message, field="read.sheet", choices=list(by_name))
         return found
     filled = [sheet for sheet in sheets if sheet.rows]
     filled = [sheet for sheet in filled if sheet.visible] or filled
     filled = [sheet for sheet in filled if not _is_prose(sheet)] or filled
     if len(filled) > 1:
-        names = listing(sheet.name for sheet in filled)
-        raise InvalidData(f"The workbook has several filled sheets: {names}. Set read.sheet to one of them.")
+        names = [sheet.name for sheet in filled]
+        message = f"The workbook has several filled sheets: {listing(names)}. Set read.sheet to one of them."
+        raise InvalidData(message, field="read.sheet", choices=names)
     return filled[0] if filled else _Sheet("", True, [])
 
 

@@ -49,7 +49,8 @@ class Dataset(TableOutline):
     """A stored table. Send its id as `data`. `preview` holds its first rows as they were read; lists leave it out.
 
     `sha256` is that of the file or body that was uploaded. `meaning` has the `missing`, `types`, `labels` and `flags`
-    that it was read with, which also apply to rows that a model of it predicts at.
+    that it was read with, which also apply to rows that a model of it predicts at. `sheets` names the filled sheets of
+    a workbook.
 
     A derived dataset has no `read`, but its `request` without the tables, and a report on each of its `steps`. Its
     `sha256` is that of those steps and of all that they were given.
@@ -58,6 +59,7 @@ class Dataset(TableOutline):
     filename: str | None = None
     sha256: str | None = None
     read: Reading | None = None
+    sheets: list[str] | None = None
     request: Recipe | None = None
     steps: Sequence[StepReport] | None = None
     meaning: Mapping[str, Any] | None = None
@@ -67,12 +69,13 @@ class Dataset(TableOutline):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Example(TableOutline):
-    """A bundled table. Send its id as `data`."""
+    """A bundled table. Send its id as `data`. `model` suits it: an `analysis`, and that endpoint's own fields."""
 
     name: str
     description: str
     source: str
     licence: str
+    model: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
