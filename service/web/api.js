@@ -1,61 +1,70 @@
 // Calls to the service. Paths are relative, so the page also works under a proxy's prefix.
 
-let key = "";
+import { recall } from "./session.js";
 
-export const setKey = (value) => (key = value.trim());
-export const hasKey = () => key !== "";
+export const hasKey = () => recall("key") !== "";
 export const address = (path) => new URL(`.${path}`, document.baseURI).href;
 
-/** A failure, and the field at fault if there is one. */
+/** A template for paths, whose ids may come from a link: route`/v1/jobs/${id}`. */
+export const route = (parts, ...ids) => String.raw(parts, ...ids.map(encodeURIComponent));
+
+/** A failure, and the field at fault if there is one. One that `isPassing` may be gone at the next try. */
 export class Problem extends Error {
-  constructor({ detail, code, errors = [] }) {
+  constructor({ detail, code, errors = [] }, isPassing = false) {
     super(detail);
-    this.code = code;
-    this.field = errors[0]?.field;
-    this.position = errors[0]?.position;
+    const { field, position, choices } = errors[0] ?? {};
+    Object.assign(this, { code, field, position, choices, isPassing });
   }
 }
 
-/** `body` is a FormData, or a value to send as JSON. */
-export async function call(path, { body, method = body ? "POST" : "GET", accept = "application/json", signal } = {}) {
+/** A mistake that the page finds by itself. */
+export const mistake = (detail, field) => new Problem({ detail, errors: [{ field }] });
+
+const unreachable = () => new Problem({ detail: "The request did not reach the server. Is it running?" }, true);
+
+/** `body` is a FormData, or a value to send as JSON. The answer is read `as` json, text or a blob. */
+export async function call(path, options = {}) {
+  const { body, method = body ? "POST" : "GET", accept = "application/json", as = "json", prefer, signal } = options;
   const headers = new Headers({ Accept: accept });
-  if (key) headers.set("Authorization", `Bearer ${key}`);
-  if (body && !(body instanceof FormData)) {
-    headers.set("Content-Type", "application/json");
-    body = JSON.stringify(body);
+  const isJson = body && !(body instanceof FormData);
+  if (isJson) headers.set("Content-Type", "application/json");
+  if (prefer) headers.set("Prefer", prefer);
+  if (hasKey()) headers.set("Authorization", `Bearer ${recall("key")}`);
+  const lost = (error) => Promise.reject(signal?.aborted ? error : unreachable());
+  const response = await fetch(address(path), { method, headers, body: isJson ? JSON.stringify(body) : body, signal }).catch(lost);
+  if (!response.ok) {
+    const isOurs = response.headers.get("Content-Type")?.includes("problem+json");
+    const problem = isOurs ? await response.json().catch(lost) : { detail: `The server answered ${response.status}.` };
+    throw new Problem(problem, [429, 502, 503, 504].includes(response.status));
   }
-  const response = await fetch(address(path), { method, headers, body, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Problem({ detail: "The request did not reach the server. Is it running?" });
-  });
-  if (response.ok) return response;
-  const isOurs = response.headers.get("Content-Type")?.includes("problem+json");
-  throw new Problem(isOurs ? await response.json() : { detail: `The server answered ${response.status}.` });
+  const content = await response[as]().catch(lost);
+  signal?.throwIfAborted();
+  return content;
 }
 
-export const json = async (path, options) => (await call(path, options)).json();
+export const remove = (path) => call(path, { method: "DELETE", as: "text" });
 
-/** The data of each server-sent event. EventSource cannot send a key. */
-export async function* events(path, signal) {
-  const response = await call(path, { accept: "text/event-stream", signal });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let pending = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (pending + chunk.value).split("\n");
-    pending = lines.pop();
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
-  }
-}
-
-/** Makes a function whose every call aborts the one before, so a slow answer never replaces a newer one. */
-export function latestOnly(task, onFailure) {
+/**
+ * Makes a function whose every call aborts the one before, so a slow answer never replaces a newer one.
+ * `onEnd` is called when no call is left: the last has ended, or `stop` has aborted it.
+ */
+export function latestOnly(task, onFailure, onEnd = () => {}) {
   let controller;
-  return async (...values) => {
+  async function start(...values) {
     controller?.abort();
     const { signal } = (controller = new AbortController());
     try {
       await task(signal, ...values);
     } catch (error) {
-      if (!signal.aborted) onFailure(error);
+      if (signal.aborted) return;
+      if (!(error instanceof Problem)) reportError(error);
+      onFailure(error);
     }
+    if (!signal.aborted) onEnd();
+  }
+  start.stop = () => {
+    controller?.abort();
+    onEnd();
   };
+  return start;
 }

@@ -1,24 +1,29 @@
-// Starts the playground, once the server accepts the key or needs none.
+// Starts the playground, once the server accepts the key or needs none, and shows the page that the URL names.
 
-import { startAnalyses } from "./analyse.js";
-import { hasKey, json, latestOnly, setKey } from "./api.js";
+import { call, hasKey, latestOnly } from "./api.js";
 import { readCatalogue } from "./catalogue.js";
+import { loadLibrary } from "./data/library.js";
 import { byId, onSubmit } from "./dom.js";
-import { startSimulations } from "./simulate.js";
+import { analysePage } from "./pages/analyse.js";
+import { simulatePage } from "./pages/simulate.js";
+import { storedPage } from "./pages/stored.js";
+import { toolPages } from "./pages/tools.js";
+import { currentPlace, goTo } from "./places.js";
+import { recall, remember } from "./session.js";
 
-let started = false;
+let pages = [];
+let current;
 
 const connect = latestOnly(
   async (signal) => {
-    setKey(byId("key").value);
-    const paths = ["/openapi.json", "/v1/examples", "/v1/simulations/presets"];
-    const [openapi, examples, presets] = await Promise.all(paths.map((path) => json(path, { signal })));
+    const documents = ["/openapi.json", "/v1/simulations/presets"].map((path) => call(path, { signal }));
+    const [openapi, presets] = await Promise.all([...documents, loadLibrary(signal)]);
     byId("access-error").textContent = "";
-    if (started) return;
-    const catalogue = readCatalogue(openapi);
-    startAnalyses(catalogue, examples.items);
-    startSimulations(catalogue.simulation, presets.items);
-    started = true;
+    if (!pages.length) {
+      const catalogue = readCatalogue(openapi);
+      pages = [analysePage(catalogue), ...toolPages(catalogue), simulatePage(catalogue, presets.items), storedPage(catalogue)];
+      document.querySelector("main").append(...pages.map(({ node }) => node));
+    }
     showPage();
   },
   ({ code, message }) => {
@@ -29,19 +34,38 @@ const connect = latestOnly(
 );
 
 function showPage() {
-  const current = location.hash === "#simulate" ? "simulate" : "analyse";
-  for (const page of document.querySelectorAll(".page")) {
-    page.hidden = !started || page.id !== current;
-    document.querySelector(`nav a[href="#${page.id}"]`).ariaCurrent = page.id === current ? "page" : null;
+  if (!pages.length) return;
+  const { page: name, state } = currentPlace();
+  const wanted = pages.find(({ node }) => node.id === name) ?? pages[0];
+  if (wanted.node.id !== name) history.replaceState(null, "", `#${wanted.node.id}`);
+  for (const { node } of pages) {
+    node.hidden = node !== wanted.node;
+    document.querySelector(`nav a[href="#${node.id}"]`).ariaCurrent = node.hidden ? null : "page";
   }
-  scrollTo(0, 0);
+  if (wanted !== current) scrollTo(0, 0);
+  current = wanted;
+  current.open(state);
 }
 
-addEventListener("hashchange", showPage);
+addEventListener("popstate", showPage);
 addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  document.querySelector(".page:not([hidden]) .primary")?.click();
+  current?.node.querySelector(".primary")?.click();
 });
-onSubmit(byId("access"), connect);
+addEventListener("dragover", (event) => {
+  if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+});
+addEventListener("drop", (event) => {
+  const [file] = event.dataTransfer.files;
+  if (!file || !current) return;
+  event.preventDefault();
+  if (!current.useFile) goTo("analyse");
+  current.useFile(file);
+});
+onSubmit(byId("access"), () => {
+  remember("key", byId("key").value.trim());
+  connect();
+});
+byId("key").value = recall("key");
 connect();
