@@ -1,7 +1,7 @@
 // Where the user is: a page and its state, which live in the URL's fragment. A browser never sends that to a server.
 //
 // A state has the menu's `choice`, the id of the `data`, and the `form`. `job` is the id of the job on show. `run` is
-// there if the result on show is the form's, and seeds whatever the form leaves to chance.
+// there if the result on show is the form's, and seeds any bootstrap that has no seed.
 
 import { recall, remember } from "./session.js";
 import { isObject, parseJson } from "./values.js";

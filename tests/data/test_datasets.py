@@ -25,7 +25,7 @@ from service.data.stored.dataset_file import DATASETS, write_dataset
 from service.data.stored.files import FileStore
 from service.errors import Conflict, NotFound
 from service.settings import Settings
-from tests.data.samples import CSV, cells_of, table_of
+from tests.data.samples import CSV, cells_of, table_of, workbook
 from tests.jobs.studies import until
 from tests.servers import serving
 
@@ -273,3 +273,10 @@ def test_a_dataset_of_format_one_opens_whole(tmp_path):
     assert store.describe("me", name) == {"rows": 3}
     assert (cells_of(table["m"]), cells_of(table["y"])) == (["2011m9", "2011m10", "2011m11"], [5, 7, 6])
     assert describe(table, where="m > '2011m9'").nobs == 2
+
+
+def test_a_workbook_names_its_sheets_whether_or_not_one_is_chosen(client):
+    book = {"data": workbook(a=[["y"], [1]], empty=[], b=[["y"], [2]])}
+    refused = client.post("/v1/datasets", files=book).json()
+    assert refused["errors"] == [{"field": "read.sheet", "choices": ["a", "b"]}]
+    assert client.post("/v1/datasets?sheet=b", files=book).json()["sheets"] == ["a", "b"]

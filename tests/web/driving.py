@@ -103,3 +103,12 @@ def run_copied_command(page, folder, **environment):
 
 def choices(menu):
     return menu.locator("option").evaluate_all("options => options.map((option) => option.value)")
+
+
+def meaning(request):
+    """A list of one name means that name."""
+    if isinstance(request, dict):
+        return {name: meaning(value) for name, value in request.items()}
+    if isinstance(request, list):
+        return request[0] if len(request) == 1 and isinstance(request[0], str) else list(map(meaning, request))
+    return request

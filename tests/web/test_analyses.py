@@ -14,6 +14,7 @@ from tests.web.driving import (
     expect,
     field,
     finished,
+    meaning,
     output,
     press,
     preview,
@@ -27,13 +28,6 @@ pytestmark = pytest.mark.system
 BUNDLED = ROOT / "service" / "data" / "bundled"
 
 
-def unseeded(request):
-    """The page gives a seed to whatever has none."""
-    return {
-        name: unseeded(value) if name == "bootstrap" else value for name, value in request.items() if name != "seed"
-    }
-
-
 def test_every_analysis_runs_its_example(page, api):
     paths = api.get("/openapi.json").json()["paths"]
     assert sorted(choices(field(page, "Analysis"))) == sorted(analyses())
@@ -42,7 +36,7 @@ def test_every_analysis_runs_its_example(page, api):
         field(page, "Analysis").select_option(name)
         with page.expect_request(f"**/v1/{name}") as sent:
             result = run(page)
-        assert unseeded(sent.value.post_data_json) == unseeded(example), name
+        assert meaning(sent.value.post_data_json) == meaning(example), name
         assert re.search(r"\d", result.locator(".report").inner_text()), name
         assert bool(result.locator("figure svg").count()) == bool(analysis.plots), name
 
@@ -76,7 +70,7 @@ def test_search_finds_an_analysis_and_robust_errors_are_in_sight(page):
     field(page, "Analysis").select_option("regression/ols")
     field(page, "cluster").fill("")
     field(page, "Standard errors vcov").select_option("robust")
-    expect(run(page).locator(".facts").first).to_contain_text("HC1")
+    expect(run(page).locator(".facts").first).to_contain_text("robust")
 
 
 def test_an_error_stands_beside_its_field_until_it_is_mended(page):

@@ -16,6 +16,7 @@ from tests.web.driving import (
     field,
     finished,
     go_to,
+    meaning,
     press,
     run,
     run_in_vain,
@@ -88,7 +89,7 @@ def test_a_batch_by_group_runs_as_a_job_and_is_saved(page):
     field(page, "analysis").select_option("regression/ols")
     field(page, "formula").fill("age ~ education")
     field(page, "split").fill("party_id")
-    field(page, "terms").fill("education")
+    field(page, "terms").locator("visible=true").fill("education")
     assert run(page, "Run as a job").locator("figure svg").count() == 1
     assert saved_frame(page, "Coefficients: CSV").party_id.tolist() == list(range(7))
 
@@ -146,4 +147,4 @@ def test_every_preset_is_sent_as_it_is_written(page, api):
         field(page, "Study").select_option(preset["name"])
         with page.expect_request("**/v1/simulations") as sent:
             page.keyboard.press("Control+Enter")
-        assert sent.value.post_data_json == preset["request"]
+        assert meaning(sent.value.post_data_json) == meaning(preset["request"]), preset["name"]

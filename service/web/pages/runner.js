@@ -1,10 +1,10 @@
 // Sending a page's request and showing its answer. The last result stays until the server accepts the next request.
 
-import { call, latestOnly, Problem } from "../api.js";
+import { latestOnly, Problem } from "../api.js";
 import { addToLibrary, loadLibrary } from "../data/library.js";
 import { count, element, words } from "../dom.js";
 import { createActivity } from "../results/activity.js";
-import { addressed, directAnswer, forReport, jobAnswer, seeded, stores, withPlots } from "../results/answers.js";
+import { directAnswer, jobAnswer, seeded, startJob, stores } from "../results/answers.js";
 import { cancelJob, followJob, patiently } from "../results/jobs.js";
 
 const REPORT = { accept: "text/markdown", as: "text" };
@@ -27,12 +27,11 @@ export function createRunner(catalogue, output, { onAccepted, onRefused, onJobFa
       const isJob = asJob || endpoint.isAlwaysJob || stores(body);
       if (isReplay && (isJob || endpoint.makesDataset)) return;
       if (isJob) {
-        const sent = addressed(endpoint, withPlots(endpoint, forReport(endpoint, body)));
-        const { id } = await call(sent.path, { body: sent.body, prefer: "respond-async", signal });
+        const id = await startJob(endpoint, body, signal);
         onAccepted(request, id);
         return void follow(id);
       }
-      const answer = directAnswer(endpoint, seeded(endpoint, body, seed));
+      const answer = directAnswer(endpoint, seeded(body, seed));
       const content = await contentOf(answer, signal);
       onAccepted(request);
       output.reset("running", "Running…");
@@ -69,7 +68,7 @@ export function createRunner(catalogue, output, { onAccepted, onRefused, onJobFa
       }
       const answer = jobAnswer(catalogue.find(job.path.replace("/v1/", "")), job);
       if (stores(answer.body)) await loadLibrary(signal);
-      await present(answer, await patiently(() => contentOf(answer, signal), onSilence), signal);
+      await patiently(async () => present(answer, await contentOf(answer, signal), signal), onSilence);
     });
   }
 

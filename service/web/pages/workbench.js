@@ -125,7 +125,8 @@ export function createWorkbench(page, catalogue, { title, subjects, menu, nested
   }
 
   function onAccepted({ signature, seed }, job) {
-    fill(notice, job && shown?.job && output.node.dataset.state === "running" && "The job before this one carries on. Stored can open or cancel it.");
+    const leavesJob = shown?.job && output.node.dataset.state === "running";
+    fill(notice, leavesJob && "The job before this run carries on. Stored can open or cancel it.");
     shown = { signature, seed, job };
     save();
   }

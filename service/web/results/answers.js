@@ -20,7 +20,14 @@ export function forReport({ schema }, body) {
   return "predict" in schema.properties && !body.predict && !body.parts ? without(body, ["keep"]) : body;
 }
 
-export function withPlots({ hasPlots }, body) {
+/** Resolves to the id of the job. A job is told of the rows at once, since it would otherwise refuse `keep`. */
+export async function startJob(endpoint, fields, signal) {
+  const { path, body } = addressed(endpoint, withPlots(endpoint, fields));
+  const part = fields.keep && !forReport(endpoint, fields).keep && "rows";
+  return (await call(withPart(path, part), { body, prefer: "respond-async", signal })).id;
+}
+
+function withPlots({ hasPlots }, body) {
   return hasPlots ? { ...body, include: [...new Set([body.include ?? [], "plots"].flat())] } : body;
 }
 
@@ -29,11 +36,11 @@ export function stores(body) {
   return [body, ...Object.values(body).filter(Array.isArray).flat()].some((fields) => fields?.store);
 }
 
-/** With a seed wherever it has none, so that what is saved has the same draws as what is shown. */
-export function seeded({ schema }, body, seed) {
+/** With a seed in each bootstrap that has none, so that what is saved has the same draws as what is shown. */
+export function seeded(body, seed) {
   const bootstrapped = (fields) => (isObject(fields?.bootstrap) ? { ...fields, bootstrap: { seed, ...fields.bootstrap } } : fields);
   const entries = Object.entries(body).map(([name, value]) => [name, Array.isArray(value) ? value.map(bootstrapped) : value]);
-  return { ...("seed" in schema.properties && { seed }), ...bootstrapped(Object.fromEntries(entries)) };
+  return bootstrapped(Object.fromEntries(entries));
 }
 
 export function directAnswer(endpoint, body) {

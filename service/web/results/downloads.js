@@ -58,8 +58,12 @@ export function downloadsOf({ endpoint, job, get }, document) {
 
 export function downloadButtons({ title, name, types, get }, error) {
   return types.map((type) => {
-    const [label, extension] = FORMATS[type];
-    const save = async () => saveFile(`${name}.${extension}`, await get(type));
+    const [label] = FORMATS[type];
+    async function save() {
+      const file = await get(type);
+      const [, extension] = FORMATS[file.type.split(";")[0]];
+      saveFile(`${name}.${extension}`, file);
+    }
     return taskButton(label, save, error, { "aria-label": `${title}: ${label}` });
   });
 }

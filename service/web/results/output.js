@@ -1,7 +1,7 @@
 // The panel that shows a run: its status, what can be done with it, its report, plots and curl command.
 
 import { showPreview } from "../data/preview.js";
-import { element, errorLine, fill, taskButton } from "../dom.js";
+import { element, errorLine, fill, scroller, taskButton } from "../dom.js";
 import { curlPanel } from "./curl.js";
 import { downloadsOf, saveMenu } from "./downloads.js";
 import { createPlots } from "./plots.js";
@@ -34,9 +34,7 @@ export function createOutput(nextSteps) {
 
   /** `content` is a report in Markdown, or the description of a new dataset. */
   function showReport(answer, content) {
-    const preview = element("details", { class: "preview", open: true });
-    if (answer.endpoint.makesDataset) showPreview(preview, content);
-    fill(report, answer.endpoint.makesDataset ? preview : readReport(content));
+    fill(report, reportOf(answer, content));
     fill(command, curlPanel(answer));
     showTools(answer, answer.endpoint.makesDataset ? content : {});
     // In one column, the result lies below the form.
@@ -67,4 +65,13 @@ export function createOutput(nextSteps) {
   }
 
   return { node, setStatus, reset, showReport, showDocument, showFailure, markStale, showError: ({ message }) => (error.textContent = message) };
+}
+
+function reportOf({ endpoint, body }, content) {
+  // A job that was not made here may have fixed its format.
+  if (body.format) return scroller("Result", element("pre", {}, content));
+  if (!endpoint.makesDataset) return readReport(content);
+  const preview = element("details", { class: "preview", open: true });
+  showPreview(preview, content);
+  return preview;
 }
