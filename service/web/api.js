@@ -31,7 +31,12 @@ export async function call(path, options = {}) {
   if (prefer) headers.set("Prefer", prefer);
   if (hasKey()) headers.set("Authorization", `Bearer ${recall("key")}`);
   const lost = (error) => Promise.reject(signal?.aborted ? error : unreachable());
-  const response = await fetch(address(path), { method, headers, body: isJson ? JSON.stringify(body) : body, signal }).catch(lost);
+  const response = await fetch(address(path), {
+    method,
+    headers,
+    body: isJson ? JSON.stringify(body) : body,
+    signal,
+  }).catch(lost);
   if (!response.ok) {
     const isOurs = response.headers.get("Content-Type")?.includes("problem+json");
     const problem = isOurs ? await response.json().catch(lost) : { detail: `The server answered ${response.status}.` };

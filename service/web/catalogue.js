@@ -56,7 +56,9 @@ export function readCatalogue({ paths, components }) {
     };
   }
 
-  const endpoints = Object.keys(paths).filter((path) => paths[path].post?.requestBody).map(endpoint);
+  const endpoints = Object.keys(paths)
+    .filter((path) => paths[path].post?.requestBody)
+    .map(endpoint);
   return {
     endpoints,
     analyses: endpoints.filter(({ topic }) => !TOOLS.includes(topic)),

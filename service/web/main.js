@@ -21,13 +21,20 @@ const connect = latestOnly(
     byId("access-error").textContent = "";
     if (!pages.length) {
       const catalogue = readCatalogue(openapi);
-      pages = [analysePage(catalogue), ...toolPages(catalogue), simulatePage(catalogue, presets.items), storedPage(catalogue)];
+      pages = [
+        analysePage(catalogue),
+        ...toolPages(catalogue),
+        simulatePage(catalogue, presets.items),
+        storedPage(catalogue),
+      ];
       document.querySelector("main").append(...pages.map(({ node }) => node));
     }
     showPage();
   },
   ({ code, message }) => {
-    const refusal = hasKey() ? "The server does not know this API key." : "This server needs an API key. Enter it above.";
+    const refusal = hasKey()
+      ? "The server does not know this API key."
+      : "This server needs an API key. Enter it above.";
     byId("access-error").textContent = code === "unauthorized" ? refusal : message;
     if (code === "unauthorized") byId("key").focus();
   },

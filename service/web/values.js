@@ -2,7 +2,8 @@
 
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
-export const pick = (object, test) => Object.fromEntries(Object.entries(object).filter(([name, value]) => test(name, value)));
+export const pick = (object, test) =>
+  Object.fromEntries(Object.entries(object).filter(([name, value]) => test(name, value)));
 export const without = (object, names) => pick(object, (name) => !names.includes(name));
 
 /** Equal in depth, whatever the order of keys. */

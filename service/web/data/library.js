@@ -34,14 +34,16 @@ export function storedMenu(refill) {
 }
 
 export const isExample = (id) => Boolean(id?.startsWith("example:"));
-export const describeData = (id, signal) => call(isExample(id) ? route`/v1/examples/${id}` : route`/v1/datasets/${id}`, { signal });
+export const describeData = (id, signal) =>
+  call(isExample(id) ? route`/v1/examples/${id}` : route`/v1/datasets/${id}`, { signal });
 
 export function dataName({ name, filename, read, request }) {
   const file = name ?? filename ?? (request ? "Derived table" : "Table");
   return [file, read?.member, read?.sheet && `sheet ${read.sheet}`].filter(Boolean).join(", ");
 }
 
-export const dataLabel = (dataset) => `${dataName(dataset)} (${count(dataset.rows)} rows, ${moment(dataset.created_at)})`;
+export const dataLabel = (dataset) =>
+  `${dataName(dataset)} (${count(dataset.rows)} rows, ${moment(dataset.created_at)})`;
 
 export function modelName({ analysis, request }) {
   const subject = request.formula ?? request.outcome ?? request.variable;

@@ -16,10 +16,18 @@ export function createDataPicker(readSchema, { onChoice = () => {}, onLoad = () 
   const menu = storedMenu(refill);
   const input = element("input", { type: "file" });
   const error = errorLine();
-  const reading = createReading(readSchema, () => names, () => use(source, true));
+  const reading = createReading(
+    readSchema,
+    () => names,
+    () => use(source, true),
+  );
   const gone = element("p", { class: "hint", hidden: true }, "To read this file in another way, choose it again.");
   const preview = element("details", { class: "preview", hidden: true });
-  const formats = element("span", { class: "hint" }, "CSV, Excel, Stata, SPSS, SAS, Parquet, Arrow or JSON. The server keeps it for a day.");
+  const formats = element(
+    "span",
+    { class: "hint" },
+    "CSV, Excel, Stata, SPSS, SAS, Parquet, Arrow or JSON. The server keeps it for a day.",
+  );
   const drop = element("label", { class: "drop" }, input, element("strong", {}, "Drop a file, or choose one"), formats);
   const node = element("div", { class: "picker" }, menu, drop, error, reading.node, gone);
   let source = {};
@@ -76,7 +84,12 @@ export function createDataPicker(readSchema, { onChoice = () => {}, onLoad = () 
       ...library.datasets.map((item) => option(item.id, dataLabel(item))),
     ];
     const examples = library.examples.map((item) => option(item.id, item.name));
-    fill(menu, option("", "none"), own.length > 0 && element("optgroup", { label: "Your data" }, own), element("optgroup", { label: "Examples" }, examples));
+    fill(
+      menu,
+      option("", "none"),
+      own.length > 0 && element("optgroup", { label: "Your data" }, own),
+      element("optgroup", { label: "Examples" }, examples),
+    );
     menu.value = id ?? (file ? UNREAD : "");
   }
 
@@ -115,7 +128,8 @@ export function createDataPicker(readSchema, { onChoice = () => {}, onLoad = () 
       else if (source.id && !dataset) use(source);
       await loading;
     } while (dataset && isOutdated());
-    if ((source.id || source.file) && !dataset) throw mistake("The data cannot be read. Mend it as its error says, or choose other data.");
+    if ((source.id || source.file) && !dataset)
+      throw mistake("The data cannot be read. Mend it as its error says, or choose other data.");
     if (source.file) uploads.get(source.id).isUsed = true;
   }
 

@@ -14,7 +14,7 @@ export function showPreview(panel, dataset) {
     name,
     element("small", {}, missing ? `${type}, ${count(missing)} missing` : type),
   ]);
-  const cells = preview.map((row, index) => [index + 1, ...columns.map(({ name }) => String(row[name] ?? ""))]);
+  const cells = preview.map((row, index) => [index + 1, ...columns.map(({ name }) => cellText(row[name]))]);
   const numeric = [false, ...columns.map(({ type }) => type === "number")];
   const notes = (dataset.steps ?? []).flatMap((step) => step.notes ?? []).map(({ message }) => message);
   const warnings = [...columns.map(({ problem }) => problem).filter(Boolean), ...notes];
@@ -27,6 +27,11 @@ export function showPreview(panel, dataset) {
   );
 }
 
+/** A computed number loses the noise in its last digits. */
+function cellText(cell) {
+  return String(typeof cell === "number" && !Number.isInteger(cell) ? Number(cell.toPrecision(14)) : (cell ?? ""));
+}
+
 function origin({ description, source, read, meaning, steps = [] }) {
   if (description) return [`${description} ${source}`];
   const reports = steps.map(({ notes, ...figures }, index) => `Step ${index + 1}. ${facts(figures)}`);
@@ -34,5 +39,7 @@ function origin({ description, source, read, meaning, steps = [] }) {
 }
 
 function facts(values) {
-  return Object.entries(values).map(([name, value]) => `${words(name)}: ${JSON.stringify(value)}`).join(" · ");
+  return Object.entries(values)
+    .map(([name, value]) => `${words(name)}: ${JSON.stringify(value)}`)
+    .join(" · ");
 }

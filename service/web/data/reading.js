@@ -10,7 +10,13 @@ const SAMPLE = { missing: ["NA", -99], decimal: undefined };
 export function createReading(schema, columns, onRead) {
   const slot = element("div");
   const again = button("Read again", onRead);
-  const node = element("details", { class: "reading", hidden: true }, element("summary", {}, "Reading options"), slot, again);
+  const node = element(
+    "details",
+    { class: "reading", hidden: true },
+    element("summary", {}, "Reading options"),
+    slot,
+    again,
+  );
   let form;
   let picked = {};
 
@@ -47,5 +53,13 @@ export function createReading(schema, columns, onRead) {
     announceChange(event.target);
     onRead();
   };
-  return { node, show, offer, showError, read: () => form.read(), draft: () => form.draft(), clearErrors: () => form?.clearErrors() };
+  return {
+    node,
+    show,
+    offer,
+    showError,
+    read: () => form.read(),
+    draft: () => form.draft(),
+    clearErrors: () => form?.clearErrors(),
+  };
 }

@@ -5,7 +5,8 @@ import { library, modelName, storedMenu } from "./library.js";
 import { createDataPicker } from "./picker.js";
 
 // A table is the one field that may be an id, columns or records.
-const isTable = ({ anyOf = [] }) => ["string", "object", "array"].every((wanted) => anyOf.some(({ type }) => type === wanted));
+const isTable = ({ anyOf = [] }) =>
+  ["string", "object", "array"].every((wanted) => anyOf.some(({ type }) => type === wanted));
 
 /** Undefined for any other field. A table that is given inline is edited as JSON. */
 export function storedControl(readSchema, name, schema, value) {

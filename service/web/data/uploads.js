@@ -10,9 +10,14 @@ export const uploads = new Map();
 
 export async function upload(file, read, signal) {
   // A browser will not send a file that has changed since it was chosen, and calls that a failure of the network.
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw mistake(`${file.name} has changed or moved since you chose it. Choose it again: your options and entries will stay.`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw mistake(
+        `${file.name} has changed or moved since you chose it. Choose it again: your options and entries will stay.`,
+      );
+    });
   const body = new FormData();
   body.set("expires_in", KEPT_SECONDS);
   if (Object.keys(read).length) body.set("read", JSON.stringify(read));

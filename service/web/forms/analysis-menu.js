@@ -7,9 +7,18 @@ const MOST_MATCHES = 8;
 
 export function analysisMenu(analyses, onChoice) {
   const topics = [...new Set(analyses.map(({ topic }) => topic))];
-  const entries = (wanted) => analyses.filter(({ topic }) => topic === wanted).map(({ name, summary }) => option(name, summary));
-  const input = element("select", {}, topics.map((topic) => element("optgroup", { label: words(topic) }, entries(topic))));
-  const search = element("input", { type: "search", placeholder: "Search: probit, unit root, 2sls…", "aria-label": "Search the analyses" });
+  const entries = (wanted) =>
+    analyses.filter(({ topic }) => topic === wanted).map(({ name, summary }) => option(name, summary));
+  const input = element(
+    "select",
+    {},
+    topics.map((topic) => element("optgroup", { label: words(topic) }, entries(topic))),
+  );
+  const search = element("input", {
+    type: "search",
+    placeholder: "Search: probit, unit root, 2sls…",
+    "aria-label": "Search the analyses",
+  });
   const matches = element("div", { class: "matches", "aria-live": "polite" });
 
   function choose(name) {
@@ -23,7 +32,10 @@ export function analysisMenu(analyses, onChoice) {
   search.oninput = () => {
     const found = matching(analyses, search.value).slice(0, MOST_MATCHES);
     const buttons = found.map(({ name, summary }) => button([summary, element("small", {}, name)], () => choose(name)));
-    fill(matches, search.value.trim() && (found.length ? buttons : element("p", { class: "hint" }, "No analysis matches.")));
+    fill(
+      matches,
+      search.value.trim() && (found.length ? buttons : element("p", { class: "hint" }, "No analysis matches.")),
+    );
   };
   search.onkeydown = (event) => {
     if (event.key !== "Enter") return;
@@ -38,7 +50,12 @@ export function analysisMenu(analyses, onChoice) {
     input.value = name;
   }
 
-  return { node: element("div", { class: "menu" }, input, search, matches), input, set, read: () => input.value || undefined };
+  return {
+    node: element("div", { class: "menu" }, input, search, matches),
+    input,
+    set,
+    read: () => input.value || undefined,
+  };
 }
 
 /** Those that have every word: by name first, then by description, then among the choices of a field. */

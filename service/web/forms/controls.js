@@ -18,7 +18,12 @@ export function plainControl(schema, value, sample, context) {
 }
 
 function menu(choices, value) {
-  const node = element("select", {}, option("", "default"), choices.map((choice) => option(String(choice))));
+  const node = element(
+    "select",
+    {},
+    option("", "default"),
+    choices.map((choice) => option(String(choice))),
+  );
   node.selectedIndex = choices.indexOf(value) + 1;
   return { node, read: () => choices[node.selectedIndex - 1] };
 }
@@ -38,7 +43,11 @@ function textBox(schema, value, sample, { columns, columnList }) {
   const text = writeValue(schema, value);
   const placeholder = sample !== undefined && `e.g. ${writeValue(schema, sample)}`;
   const node = multiline
-    ? element("textarea", { ...TYPED_AS_IS, placeholder, rows: Math.min((text || placeholder || "").split("\n").length, 10) })
+    ? element("textarea", {
+        ...TYPED_AS_IS,
+        placeholder,
+        rows: Math.min((text || placeholder || "").split("\n").length, 10),
+      })
     : element("input", { ...TYPED_AS_IS, placeholder, list: schema.type === "string" && columnList });
   const echo = element("p", { class: "hint echo" });
   node.value = text;

@@ -11,7 +11,11 @@ export function labelled(name, description, control) {
   const caption = Object.hasOwn(TITLES, name) ? [`${TITLES[name]} `, element("code", {}, name)] : name;
   const label = element("label", { for: input.id, id: `${input.id}-label` }, caption);
   const error = errorLine(`${input.id}-error`);
-  const hint = element("p", { class: "hint", id: `${input.id}-hint` }, prose([description, control.hint].filter(Boolean).join(" ")));
+  const hint = element(
+    "p",
+    { class: "hint", id: `${input.id}-hint` },
+    prose([description, control.hint].filter(Boolean).join(" ")),
+  );
   input.setAttribute("aria-labelledby", label.id);
   input.setAttribute("aria-describedby", `${error.id} ${hint.id}`);
 
@@ -33,7 +37,13 @@ export function labelled(name, description, control) {
 
 function quotation(text, position) {
   if (!position) return element("pre", {}, text);
-  return element("pre", {}, text.slice(0, position - 1), element("mark", {}, text[position - 1] ?? " "), text.slice(position));
+  return element(
+    "pre",
+    {},
+    text.slice(0, position - 1),
+    element("mark", {}, text[position - 1] ?? " "),
+    text.slice(position),
+  );
 }
 
 export function reveal(node) {
@@ -41,6 +51,7 @@ export function reveal(node) {
 }
 
 export function clearErrors(root) {
-  for (const error of root.querySelectorAll(".field > .error, .fields > .error, .entry > .error, fieldset > .error")) error.textContent = "";
+  for (const error of root.querySelectorAll(".field > .error, .fields > .error, .entry > .error, fieldset > .error"))
+    error.textContent = "";
   for (const input of root.querySelectorAll("[aria-invalid]")) input.removeAttribute("aria-invalid");
 }

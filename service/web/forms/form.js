@@ -41,8 +41,10 @@ function partFor(name, schema, value, sample, isRequired, context) {
   const stored = context.storedControl?.(name, schema, value);
   if (stored) return labelled(name, schema.description, stored);
   const record = kindsOf(schema).find(({ properties }) => properties);
-  if (record) return optionalObject(name, schema, value, isRequired, (given) => objectPart(record, given, sample, context));
-  if (!schema.items?.properties) return labelled(name, schema.description, plainControl(schema, value, sample, context));
+  if (record)
+    return optionalObject(name, schema, value, isRequired, (given) => objectPart(record, given, sample, context));
+  if (!schema.items?.properties)
+    return labelled(name, schema.description, plainControl(schema, value, sample, context));
   return listOfObjects(name, schema, value, (given) => objectPart(schema.items, given, sample?.[0], context, true));
 }
 
@@ -74,7 +76,10 @@ function analysisPart(schema, given, sample, context) {
     const { name, analysis, ...outer } = schema.properties;
     const taken = without(inner.properties, [...Object.keys(outer), ...context.refuse]);
     const needed = (inner.required ?? []).filter((field) => field in taken);
-    return { properties: { ...(name && { name }), analysis, ...taken, ...outer }, required: ["name", "analysis", ...needed] };
+    return {
+      properties: { ...(name && { name }), analysis, ...taken, ...outer },
+      required: ["name", "analysis", ...needed],
+    };
   }
 
   function show(whole) {
@@ -96,5 +101,10 @@ function analysisPart(schema, given, sample, context) {
 
   menu.set(given.analysis);
   show(withExtras(joined(), given));
-  return { node, read: (draft) => fields.read(draft), settle: () => fields.settle(), blame: (...place) => fields.blame(...place) };
+  return {
+    node,
+    read: (draft) => fields.read(draft),
+    settle: () => fields.settle(),
+    blame: (...place) => fields.blame(...place),
+  };
 }

@@ -16,9 +16,14 @@ export function group({ properties, required = [] }, given, sample, makePart, is
   const parts = new Map(ordered.map((name) => [name, makePart(name, properties[name], given[name], isRequired(name))]));
   const isLong = names.length > MOST_UNFOLDED;
   const hasMenu = isEntry && isLong && !required.length;
-  const isMain = (name) => !isLong || isRequired(name) || isGiven(name) || COMMON.includes(name) || (!hasMenu && name in (sample ?? {}));
+  const isMain = (name) =>
+    !isLong || isRequired(name) || isGiven(name) || COMMON.includes(name) || (!hasMenu && name in (sample ?? {}));
   const rest = pick(Object.fromEntries(parts), (name) => !isMain(name));
-  const node = element("div", {}, ordered.filter(isMain).map((name) => parts.get(name).node));
+  const node = element(
+    "div",
+    {},
+    ordered.filter(isMain).map((name) => parts.get(name).node),
+  );
   if (Object.keys(rest).length) node.append(hasMenu ? fieldMenu(rest) : folded(rest));
 
   function read(draft) {
@@ -45,7 +50,12 @@ export function within(step, read) {
 }
 
 function folded(parts) {
-  return element("details", {}, element("summary", {}, "More options"), Object.values(parts).map(({ node }) => node));
+  return element(
+    "details",
+    {},
+    element("summary", {}, "More options"),
+    Object.values(parts).map(({ node }) => node),
+  );
 }
 
 function fieldMenu(parts) {

@@ -5,7 +5,11 @@ export const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
 const CLOSERS = { "(": ")", "[": "]", "{": "}" };
 
 export const isNumeral = (text) => NUMBER.test(text);
-export const linesOf = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 /** Splits at the `marks` that stand outside brackets and quotes. */
 export function splitOutside(text, marks) {
@@ -25,7 +29,10 @@ export function splitOutside(text, marks) {
 
 /** Of a list of numbers, in which a comma may also group thousands. */
 export function numberEntries(text) {
-  const parts = text.split(/,?\s+|;/).map((part) => part.replace(/,$/, "")).filter(Boolean);
+  const parts = text
+    .split(/,?\s+|;/)
+    .map((part) => part.replace(/,$/, ""))
+    .filter(Boolean);
   if (parts.length > 1) return parts;
   if (!GROUPED.test(text)) return text.split(",").filter(Boolean);
   if (text.includes(",0")) return [text];
@@ -37,8 +44,13 @@ export function textEntries(text, { columns, takesNumbers }) {
   return linesOf(text).flatMap((line) => {
     if (columns.includes(line) || splitOutside(line, "=~").length > 1) return [line];
     const unclear = takesNumbers && line.replace(/"[^"]*"|'[^']*'/g, "").match(/[-+\d.]*\d(,[\d.]+)+/)?.[0];
-    if (unclear) throw new Error(`${unclear} may be one value or several. Put a space after each comma, or quotes around one value.`);
-    const parts = splitOutside(line, ",;").map((part) => part.trim()).filter(Boolean);
+    if (unclear)
+      throw new Error(
+        `${unclear} may be one value or several. Put a space after each comma, or quotes around one value.`,
+      );
+    const parts = splitOutside(line, ",;")
+      .map((part) => part.trim())
+      .filter(Boolean);
     return parts.flatMap((part) => (takesNumbers && part.split(/\s+/).every(isNumeral) ? part.split(/\s+/) : [part]));
   });
 }

@@ -13,7 +13,14 @@ export function optionalObject(name, schema, value, isRequired, build) {
   const box = element("input", { type: "checkbox", checked: isRequired || Boolean(value), hidden: isRequired });
   const error = errorLine();
   const legend = element("legend", {}, element("label", {}, box, name));
-  const node = element("fieldset", { class: "optional" }, legend, element("p", { class: "hint" }, prose(schema.description)), error, fields.node);
+  const node = element(
+    "fieldset",
+    { class: "optional" },
+    legend,
+    element("p", { class: "hint" }, prose(schema.description)),
+    error,
+    fields.node,
+  );
   const takesTrue = kindsOf(schema).some(({ type }) => type === "boolean");
   box.onchange = () => (fields.node.hidden = !box.checked);
   box.onchange();
@@ -47,12 +54,21 @@ export function listOfObjects(name, schema, value, build) {
     const title = element("summary");
     const tools = [
       button("Copy", () => insert(place() + 1, { ...fields.read(true), name: undefined })),
-      button("Move up", () => rearrange(() => entries.splice(place() - 1, 2, made, entries[place() - 1])), { class: "up" }),
+      button("Move up", () => rearrange(() => entries.splice(place() - 1, 2, made, entries[place() - 1])), {
+        class: "up",
+      }),
       button("Remove", () => rearrange(() => entries.splice(place(), 1))),
     ];
     const made = { fields, title, error: errorLine() };
     const place = () => entries.indexOf(made);
-    made.node = element("details", { class: "entry", open: isOpen }, title, made.error, fields.node, element("div", { class: "tools" }, tools));
+    made.node = element(
+      "details",
+      { class: "entry", open: isOpen },
+      title,
+      made.error,
+      fields.node,
+      element("div", { class: "tools" }, tools),
+    );
     return made;
   }
 
@@ -69,7 +85,10 @@ export function listOfObjects(name, schema, value, build) {
   }
 
   function show() {
-    fill(list, entries.map((own) => own.node));
+    fill(
+      list,
+      entries.map((own) => own.node),
+    );
     entitle();
   }
 
@@ -86,7 +105,8 @@ export function listOfObjects(name, schema, value, build) {
   show();
   return {
     node,
-    read: (draft) => (entries.length ? entries.map(({ fields }, index) => within(index, () => fields.read(draft))) : undefined),
+    read: (draft) =>
+      entries.length ? entries.map(({ fields }, index) => within(index, () => fields.read(draft))) : undefined,
     settle: () => Promise.all(entries.map(({ fields }) => fields.settle())),
     blame,
   };

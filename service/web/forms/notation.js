@@ -47,7 +47,9 @@ export function readValue(schema, text, columns = []) {
 function readMapping({ additionalProperties: values }, pairs) {
   const twice = pairs.find(([name], index) => pairs.findIndex(([other]) => other === name) < index);
   if (twice) throw new Error(`${twice[0]} is given twice. Keep one.`);
-  return Object.fromEntries(pairs.map(([name, text]) => [unquoted(name) ?? name, readEntry(isObject(values) ? values : {}, text)]));
+  return Object.fromEntries(
+    pairs.map(([name, text]) => [unquoted(name) ?? name, readEntry(isObject(values) ? values : {}, text)]),
+  );
 }
 
 function readList(items, text, columns) {
@@ -55,7 +57,9 @@ function readList(items, text, columns) {
   // R's c(1, 2), or a list that is not quite JSON.
   const [, inner] = (!columns.includes(text) && text.match(/^(?:\[|c\()(.*)[\])]$/s)) || [];
   const bare = inner !== undefined && splitOutside(text, ",\n").length === 1 ? inner.trim() : text;
-  const entries = takesText(items) ? textEntries(bare, { columns, takesNumbers: takesNumbers(items) }) : numberEntries(bare);
+  const entries = takesText(items)
+    ? textEntries(bare, { columns, takesNumbers: takesNumbers(items) })
+    : numberEntries(bare);
   return entries.map((entry) => (columns.includes(entry) && !takesNumbers(items) ? entry : readEntry(items, entry)));
 }
 
@@ -90,5 +94,7 @@ export function writeValue(schema, value) {
 function plainText(value, separator = ", ") {
   if (Array.isArray(value)) return value.map((item) => plainText(item)).join(separator);
   if (!isObject(value)) return String(value);
-  return Object.entries(value).map(([name, item]) => `${name} = ${plainText(item)}`).join(separator);
+  return Object.entries(value)
+    .map(([name, item]) => `${name} = ${plainText(item)}`)
+    .join(separator);
 }

@@ -12,14 +12,24 @@ export function analysePage(catalogue) {
   const subjects = [find(FIRST), ...analyses].map((analysis) => subjectFor(analysis));
   const menu = analysisMenu(analyses, (choice) => bench.change(() => changeAnalysis(choice)));
   const onLeave = () => keepEntries(bench.data.key());
-  const bench = createWorkbench("analyse", catalogue, { title: "Analysis", subjects, menu, onData: changeData, onLeave });
+  const bench = createWorkbench("analyse", catalogue, {
+    title: "Analysis",
+    subjects,
+    menu,
+    onData: changeData,
+    onLeave,
+  });
   // Each is { choice, form, isExample }: by the data's key or, for an analysis that takes no data, by its name.
   const byData = new Map();
   const byAnalysis = new Map();
 
   function keepEntries(key) {
     const { name, takesData, example } = bench.subject();
-    const entries = { choice: name, form: bench.entries(), isExample: bench.isExample() && (!takesData || example.data === key) };
+    const entries = {
+      choice: name,
+      form: bench.entries(),
+      isExample: bench.isExample() && (!takesData || example.data === key),
+    };
     if (takesData) byData.set(key, entries);
     else byAnalysis.set(name, entries);
   }

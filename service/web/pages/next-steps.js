@@ -20,7 +20,8 @@ export const nextSteps = (catalogue) => (answer, document) => {
   const storedId = async () => (document.model ??= await store(answer));
   const ofModels = {
     // A table fits all its models to one dataset, so a model of another joins it as it was fitted.
-    "Add to table": async () => addToTable(catalogue, (tableOf(catalogue).data ?? data) === data ? model : { model: await storedId() }, data),
+    "Add to table": async () =>
+      addToTable(catalogue, (tableOf(catalogue).data ?? data) === data ? model : { model: await storedId() }, data),
     "Store and score": async () => score(await storedId()),
   };
   return {
@@ -42,7 +43,8 @@ export function score(model) {
 function tableOf(catalogue) {
   const { data, form } = lastState("table") ?? {};
   const { example } = catalogue.find("tables");
-  if (!Array.isArray(form?.models) || (data === example.data && same(form.models, example.form.models))) return { form: { models: [] } };
+  if (!Array.isArray(form?.models) || (data === example.data && same(form.models, example.form.models)))
+    return { form: { models: [] } };
   return { data: form.models.some((entry) => !entry.model) ? data : undefined, form };
 }
 

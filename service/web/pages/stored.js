@@ -10,8 +10,15 @@ import { cancelJob, isUnfinished } from "../results/jobs.js";
 import { without } from "../values.js";
 import { addToTable, analyseData, OWN_STUDY, score } from "./next-steps.js";
 
-const PAGE_OF_JOB = { analysis: "analyse", table: "table", batch: "batch", derivation: "derive", simulation: "simulate" };
-const lifetime = ({ created_at, expires_at }) => `${moment(created_at)} · kept until ${expires_at ? moment(expires_at) : "you delete it"}`;
+const PAGE_OF_JOB = {
+  analysis: "analyse",
+  table: "table",
+  batch: "batch",
+  derivation: "derive",
+  simulation: "simulate",
+};
+const lifetime = ({ created_at, expires_at }) =>
+  `${moment(created_at)} · kept until ${expires_at ? moment(expires_at) : "you delete it"}`;
 
 export function storedPage(catalogue) {
   const lists = [
@@ -23,12 +30,20 @@ export function storedPage(catalogue) {
     listOf("models", (model) => ({
       title: modelName(model),
       facts: lifetime(model),
-      buttons: [button("Score", () => score(model.id)), button("Add to table", () => addToTable(catalogue, { model: model.id }))],
+      buttons: [
+        button("Score", () => score(model.id)),
+        button("Add to table", () => addToTable(catalogue, { model: model.id })),
+      ],
     })),
     listOf("jobs", (job, error, reload) => ({
       title: `${words(job.kind)}: ${job.state}`,
-      facts: [`${count(job.progress.done)} of ${count(job.progress.total)}`, moment(job.created_at), job.error?.detail].filter(Boolean).join(" · "),
-      buttons: [taskButton("Open", () => openJob(job.id), error), isUnfinished(job) && taskButton("Cancel", () => cancelJob(job.id).then(reload), error)],
+      facts: [`${count(job.progress.done)} of ${count(job.progress.total)}`, moment(job.created_at), job.error?.detail]
+        .filter(Boolean)
+        .join(" · "),
+      buttons: [
+        taskButton("Open", () => openJob(job.id), error),
+        isUnfinished(job) && taskButton("Cancel", () => cancelJob(job.id).then(reload), error),
+      ],
     })),
   ];
 
@@ -38,7 +53,11 @@ export function storedPage(catalogue) {
     loadLibrary().catch(() => {});
   }
 
-  const node = element("div", { id: "stored", class: "page lists", hidden: true }, lists.map((list) => list.node));
+  const node = element(
+    "div",
+    { id: "stored", class: "page lists", hidden: true },
+    lists.map((list) => list.node),
+  );
   return { node, open };
 }
 
@@ -71,8 +90,18 @@ function listOf(kind, describe) {
       entry.remove();
       if (kind !== "jobs") dropFromLibrary(kind, item.id);
     }
-    const text = element("div", {}, element("strong", {}, title), element("p", { class: "hint" }, facts, " · ", element("code", {}, item.id)));
-    const entry = element("li", {}, text, element("div", { class: "tools" }, buttons, taskButton("Delete", discard, error)));
+    const text = element(
+      "div",
+      {},
+      element("strong", {}, title),
+      element("p", { class: "hint" }, facts, " · ", element("code", {}, item.id)),
+    );
+    const entry = element(
+      "li",
+      {},
+      text,
+      element("div", { class: "tools" }, buttons, taskButton("Delete", discard, error)),
+    );
     return entry;
   }
 
@@ -84,5 +113,11 @@ async function openJob(id) {
   const job = await call(route`/v1/jobs/${id}`);
   const { data, ...form } = without(requestOf(job), ["read", "format"]);
   const choice = { analysis: job.path.replace("/v1/", ""), simulation: OWN_STUDY }[job.kind];
-  goTo(PAGE_OF_JOB[job.kind], { choice, data: isExample(data) || data?.startsWith("ds_") ? data : undefined, form, job: id, run: 1 });
+  goTo(PAGE_OF_JOB[job.kind], {
+    choice,
+    data: isExample(data) || data?.startsWith("ds_") ? data : undefined,
+    form,
+    job: id,
+    run: 1,
+  });
 }

@@ -15,26 +15,44 @@ function tablePage(catalogue) {
     example: { ...endpoint.example, form: without(endpoint.example.form, ["format"]) },
     description: `${endpoint.description} Under Analyse, Add to table brings a result's model here.`,
   });
-  const nested = { analyses: catalogue.analyses.filter(({ schema }) => schema.properties.store), refuse: BESIDE_THE_MODEL };
+  const nested = {
+    analyses: catalogue.analyses.filter(({ schema }) => schema.properties.store),
+    refuse: BESIDE_THE_MODEL,
+  };
   return createWorkbench("table", catalogue, { title: endpoint.summary, subjects: [table], nested });
 }
 
 function batchPage(catalogue) {
   const endpoint = catalogue.find("batches");
-  const batch = subjectFor(endpoint, { sample: { ...endpoint.example.form, vary: { y: ["sales", "visits"] }, rolling: undefined } });
-  return createWorkbench("batch", catalogue, { title: endpoint.summary, subjects: [batch], nested: { analyses: catalogue.analyses, refuse: [] } });
+  const batch = subjectFor(endpoint, {
+    sample: { ...endpoint.example.form, vary: { y: ["sales", "visits"] }, rolling: undefined },
+  });
+  return createWorkbench("batch", catalogue, {
+    title: endpoint.summary,
+    subjects: [batch],
+    nested: { analyses: catalogue.analyses, refuse: [] },
+  });
 }
 
 function scorePage(catalogue) {
   // The examples suit only one model, so they are shown as hints.
   const subjects = catalogue.endpoints
     .filter(({ topic }) => topic === "models")
-    .map((endpoint) => subjectFor(endpoint, { name: endpoint.name.split("/").pop(), sample: endpoint.example.form, example: { form: {} } }));
+    .map((endpoint) =>
+      subjectFor(endpoint, {
+        name: endpoint.name.split("/").pop(),
+        sample: endpoint.example.form,
+        example: { form: {} },
+      }),
+    );
   const menu = subjectMenu(subjects, (choice) => bench.change(() => bench.show(choice, bench.entries())));
   const bench = createWorkbench("score", catalogue, { title: "With a stored model", subjects, menu });
   return bench;
 }
 
 function derivePage(catalogue) {
-  return createWorkbench("derive", catalogue, { title: "Derive a dataset", subjects: [subjectFor(catalogue.find("datasets/derive"))] });
+  return createWorkbench("derive", catalogue, {
+    title: "Derive a dataset",
+    subjects: [subjectFor(catalogue.find("datasets/derive"))],
+  });
 }

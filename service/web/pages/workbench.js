@@ -30,13 +30,21 @@ export function createWorkbench(page, catalogue, { title, subjects, menu, nested
   const about = element("p", { class: "hint" });
   const notice = element("p", { class: "notice", role: "status" });
   const fields = element("div");
-  const asJob = button("Run as a job", () => run({ asJob: true }), { title: "For a long fit: it shows its progress, and outlasts the page" });
-  const reset = button("Example", () => change(() => showExample(subject.name)), { title: "Load the example. Back undoes it" });
+  const asJob = button("Run as a job", () => run({ asJob: true }), {
+    title: "For a long fit: it shows its progress, and outlasts the page",
+  });
+  const reset = button("Example", () => change(() => showExample(subject.name)), {
+    title: "Load the example. Back undoes it",
+  });
   const actions = element("div", { class: "actions" }, element("button", { class: "primary" }, "Run"), asJob, reset);
   const heading = menu ? labelled(title, "", menu).node : element("h2", {}, title);
   const request = element("form", { class: "card request", novalidate: true }, heading, about, notice, fields, actions);
   const output = createOutput(nextSteps(catalogue));
-  const runner = createRunner(catalogue, output, { onAccepted, onRefused: showError, onJobFailed: (problem) => isCurrent() && showError(problem) });
+  const runner = createRunner(catalogue, output, {
+    onAccepted,
+    onRefused: showError,
+    onJobFailed: (problem) => isCurrent() && showError(problem),
+  });
   const inputs = element("div", { class: "inputs" }, dataCard, request);
   const outputs = element("div", { class: "outputs" }, data.preview, output.node);
   const node = element("div", { id: page, class: "page", hidden: true }, inputs, outputs, runner.node, columnList);
@@ -104,7 +112,10 @@ export function createWorkbench(page, catalogue, { title, subjects, menu, nested
   }
 
   function listColumns() {
-    fill(columnList, data.columns().map((name) => option(name)));
+    fill(
+      columnList,
+      data.columns().map((name) => option(name)),
+    );
   }
 
   function run({ seed = newSeed(), ...options } = {}) {
@@ -185,7 +196,11 @@ export function createWorkbench(page, catalogue, { title, subjects, menu, nested
 
 /** A plain menu of subjects. */
 export function subjectMenu(subjects, onChoice) {
-  const node = element("select", {}, subjects.map(({ name, summary }) => option(name, summary)));
+  const node = element(
+    "select",
+    {},
+    subjects.map(({ name, summary }) => option(name, summary)),
+  );
   node.onchange = () => onChoice(node.value);
   return { node, set: (name) => (node.value = name) };
 }

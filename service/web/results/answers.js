@@ -38,8 +38,12 @@ export function stores(body) {
 
 /** With a seed in each bootstrap that has none, so that what is saved has the same draws as what is shown. */
 export function seeded(body, seed) {
-  const bootstrapped = (fields) => (isObject(fields?.bootstrap) ? { ...fields, bootstrap: { seed, ...fields.bootstrap } } : fields);
-  const entries = Object.entries(body).map(([name, value]) => [name, Array.isArray(value) ? value.map(bootstrapped) : value]);
+  const bootstrapped = (fields) =>
+    isObject(fields?.bootstrap) ? { ...fields, bootstrap: { seed, ...fields.bootstrap } } : fields;
+  const entries = Object.entries(body).map(([name, value]) => [
+    name,
+    Array.isArray(value) ? value.map(bootstrapped) : value,
+  ]);
   return bootstrapped(Object.fromEntries(entries));
 }
 
@@ -63,7 +67,13 @@ export function jobAnswer(endpoint, job) {
     const { plots } = await call(route`/v1/simulations/${job.id}?include=plots`, { signal });
     return { ...job.result, plots };
   }
-  return { endpoint, body: requestOf(job), job, document, get: ({ part, ...options }) => call(withPart(route`/v1/jobs/${job.id}/result`, part), options) };
+  return {
+    endpoint,
+    body: requestOf(job),
+    job,
+    document,
+    get: ({ part, ...options }) => call(withPart(route`/v1/jobs/${job.id}/result`, part), options),
+  };
 }
 
 /** A job's request, less the plots that the page adds to it. */

@@ -26,11 +26,15 @@ export function curlPanel({ endpoint, body }) {
 /** The key is never written out. A file goes by its name, so that the command outlasts the stored copy. */
 function curlCommand(endpoint, fields) {
   const { path, body } = addressed(endpoint, forReport(endpoint, fields));
-  const headers = [!endpoint.makesDataset && "Accept: text/plain", endpoint.isAlwaysJob && "Prefer: wait=60"].filter(Boolean);
+  const headers = [!endpoint.makesDataset && "Accept: text/plain", endpoint.isAlwaysJob && "Prefer: wait=60"].filter(
+    Boolean,
+  );
   const lines = [`curl ${quoted(address(path))}`, ...headers.map((line) => `-H ${quoted(line)}`)];
   if (hasKey()) lines.push('-H "Authorization: Bearer $ESTIMAND_API_KEY"');
   const upload = endpoint.takesFiles && uploads.get(body.data);
-  const content = upload ? formArguments(body, upload) : ["-H 'Content-Type: application/json'", `-d ${quoted(JSON.stringify(body))}`];
+  const content = upload
+    ? formArguments(body, upload)
+    : ["-H 'Content-Type: application/json'", `-d ${quoted(JSON.stringify(body))}`];
   return [...lines, ...content].join(" \\\n  ");
 }
 

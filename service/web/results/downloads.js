@@ -27,7 +27,12 @@ export function saveFile(name, blob) {
 
 export function datasetDownload({ id, filename }) {
   const get = (accept) => call(route`/v1/datasets/${id}/rows`, { accept, as: "blob" });
-  return { title: "The table", name: `${filename?.replace(/\.[^.]*$/, "") ?? "derived"}-rows`, types: [CSV, PARQUET], get };
+  return {
+    title: "The table",
+    name: `${filename?.replace(/\.[^.]*$/, "") ?? "derived"}-rows`,
+    types: [CSV, PARQUET],
+    get,
+  };
 }
 
 /** `document` is the result as JSON, which shows the lists that it has. */
@@ -48,11 +53,15 @@ export function downloadsOf({ endpoint, job, get }, document) {
     types: [CSV],
     get: (accept) => call(route`/v1/simulations/${job.id}/draws?of=${of}`, { accept, as: "blob" }),
   });
-  const lists = Object.keys(document).filter((key) => Array.isArray(document[key]) && !["plots", "notes"].includes(key));
+  const lists = Object.keys(document).filter(
+    (key) => Array.isArray(document[key]) && !["plots", "notes"].includes(key),
+  );
   const parts = lists.filter((key) => isObject(document[key][0])).map((part) => flat(part));
-  if (isStudy) return [{ ...whole, types: WHOLE.filter((type) => type !== CSV) }, ...parts, draws("terms"), draws("tests")];
+  if (isStudy)
+    return [{ ...whole, types: WHOLE.filter((type) => type !== CSV) }, ...parts, draws("terms"), draws("tests")];
   if (!endpoint.types.includes(PARQUET)) return [whole];
-  const hasRows = endpoint.hasRows || lists.some((key) => !isObject(document[key][0]) && document[key].length >= document.nobs);
+  const hasRows =
+    endpoint.hasRows || lists.some((key) => !isObject(document[key][0]) && document[key].length >= document.nobs);
   return [whole, ...parts, ...(hasRows ? [flat("rows", "Residuals and other output by row")] : [])];
 }
 
@@ -69,6 +78,7 @@ export function downloadButtons({ title, name, types, get }, error) {
 }
 
 export function saveMenu(downloads, error) {
-  const line = (download) => element("div", { class: "tools" }, element("span", {}, download.title), downloadButtons(download, error));
+  const line = (download) =>
+    element("div", { class: "tools" }, element("span", {}, download.title), downloadButtons(download, error));
   return element("details", { class: "save" }, element("summary", {}, "Save"), downloads.map(line));
 }

@@ -1,7 +1,7 @@
 // The panel that shows a run: its status, what can be done with it, its report, plots and curl command.
 
 import { showPreview } from "../data/preview.js";
-import { element, errorLine, fill, scroller, taskButton } from "../dom.js";
+import { button, element, errorLine, fill, scroller, taskButton } from "../dom.js";
 import { curlPanel } from "./curl.js";
 import { downloadsOf, saveMenu } from "./downloads.js";
 import { createPlots } from "./plots.js";
@@ -18,7 +18,17 @@ export function createOutput(nextSteps) {
   const report = element("div", { class: "report" });
   const plots = createPlots();
   const command = element("div");
-  const node = element("section", { class: "card output", "aria-label": "Result" }, stale, status, toolbar, error, report, plots.node, command);
+  const node = element(
+    "section",
+    { class: "card output", "aria-label": "Result" },
+    stale,
+    status,
+    toolbar,
+    error,
+    report,
+    plots.node,
+    command,
+  );
 
   /** `state` is idle, running, done or failed. */
   function setStatus(state, text) {
@@ -46,7 +56,8 @@ export function createOutput(nextSteps) {
     const steps = Object.entries(nextSteps(answer, document)).map(([label, task]) => taskButton(label, task, error));
     const menu = saveMenu(downloadsOf(answer, document), error);
     menu.open = Boolean(toolbar.querySelector(".save")?.open);
-    fill(toolbar, steps, menu);
+    const toPlots = document.plots?.length > 0 && button("Plots ↓", () => plots.node.scrollIntoView());
+    fill(toolbar, steps, toPlots, menu);
   }
 
   /** What only the JSON can tell: the lists to save, and the plots. */
@@ -64,7 +75,16 @@ export function createOutput(nextSteps) {
     if (Boolean(stale.textContent) !== isStale) stale.textContent = isStale ? STALE : "";
   }
 
-  return { node, setStatus, reset, showReport, showDocument, showFailure, markStale, showError: ({ message }) => (error.textContent = message) };
+  return {
+    node,
+    setStatus,
+    reset,
+    showReport,
+    showDocument,
+    showFailure,
+    markStale,
+    showError: ({ message }) => (error.textContent = message),
+  };
 }
 
 function reportOf({ endpoint, body }, content) {

@@ -12,7 +12,11 @@ export function createPlots() {
   const drawings = [];
 
   function clear() {
-    for (const drawing of drawings.splice(0)) drawing.then(({ finalize }) => finalize(), () => {});
+    for (const drawing of drawings.splice(0))
+      drawing.then(
+        ({ finalize }) => finalize(),
+        () => {},
+      );
     fill(node);
   }
 

@@ -26,11 +26,17 @@ function shortened(paragraph) {
 
 function block(source) {
   if (source.matches("h2, h3")) return element(source.localName, {}, source.textContent);
-  if (!source.matches("table")) return element("p", { class: source.matches("blockquote") ? "warning" : "remark" }, source.textContent);
+  if (!source.matches("table"))
+    return element("p", { class: source.matches("blockquote") ? "warning" : "remark" }, source.textContent);
   const [header, ...rows] = [...source.rows].map((row) => [...row.cells].map((cell) => cell.textContent));
   if (header.join("|") === "|Value") return pairs("facts", rows);
   if (header.join("|") === "|Note") return pairs("notes", rows);
-  return fittedTable("Table", header, rows, [...source.rows[0].cells].map((cell) => cell.align === "right"));
+  return fittedTable(
+    "Table",
+    header,
+    rows,
+    [...source.rows[0].cells].map((cell) => cell.align === "right"),
+  );
 }
 
 function pairs(kind, rows) {

@@ -7,17 +7,38 @@ const LONGEST_NAME = 28;
 const MOST_KEYS = 4;
 // Below this many pixels a table scrolls, since its pieces would be too narrow.
 const NARROW = 560;
+// The share of a narrow table that its row names may take.
+const MOST_PINNED = 0.72;
 
 /** The first `keys` columns name the rows. `numeric` has a flag for each column. */
 export function table(label, header, rows, numeric, keys = 1) {
   function cell(tag, index, content, scope) {
-    const kinds = [numeric[index] ? "number" : content?.length > LONGEST_NAME && "sentence", index < keys && "key"];
+    const isSentence = !numeric[index] && typeof content === "string" && content.length > LONGEST_NAME;
+    const kinds = [numeric[index] && "number", isSentence && "sentence", index < keys && "key"];
     return element(tag, { scope, class: kinds.filter(Boolean).join(" ") || null }, content);
   }
-  const line = (row) => row.map((content, index) => (index ? cell("td", index, content) : cell("th", 0, content, "row")));
-  const head = element("thead", {}, element("tr", {}, header.map((name, index) => cell("th", index, name, "col"))));
-  const body = element("tbody", {}, rows.map((row) => element("tr", {}, line(row))));
+  const line = (row) =>
+    row.map((content, index) => (index ? cell("td", index, content) : cell("th", 0, content, "row")));
+  const head = element(
+    "thead",
+    {},
+    element(
+      "tr",
+      {},
+      header.map((name, index) => cell("th", index, breakable(name), "col")),
+    ),
+  );
+  const body = element(
+    "tbody",
+    {},
+    rows.map((row) => element("tr", {}, line(row))),
+  );
   return scroller(label, element("table", {}, head, body));
+}
+
+/** A heading such as mean_std_error may wrap after each underscore. */
+function breakable(name) {
+  return typeof name === "string" ? name.split(/(?<=_)/).map((part) => [part, element("wbr")]) : name;
 }
 
 /** A table of text. One that is too wide continues below, with its row names again; on a phone it scrolls past them. */
@@ -61,7 +82,7 @@ function pieces(header, widths, keys, room) {
   const names = [...Array(keys).keys()];
   const widthOf = (columns) => columns.reduce((sum, column) => sum + widths[column], 0);
   const found = [[...names]];
-  for (let column = keys; column < header.length; ) {
+  for (let column = keys; column < header.length;) {
     const next = header[column + 1] === "" ? [column, column + 1] : [column];
     if (found.at(-1).length > keys && widthOf([...found.at(-1), ...next]) > room) found.push([...names]);
     found.at(-1).push(...next);
@@ -72,8 +93,10 @@ function pieces(header, widths, keys, room) {
 
 /** The style sheet pins the first column. The other keys join it while they leave room for the figures. */
 function pinKeys(frame, widths, room) {
-  let left = widths[0];
-  for (let column = 1; column < widths.length && left + widths[column] < 0.6 * room; left += widths[column++]) {
+  let left = 0;
+  for (const [column, width] of widths.entries()) {
+    if (left + width > MOST_PINNED * room) return;
     for (const { cells } of frame.querySelectorAll("tr")) cells[column].style.left = `${left}px`;
+    left += width;
   }
 }
