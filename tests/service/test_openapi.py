@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -8,8 +7,12 @@ from service.catalogue import analyses
 from tests.servers import ROOT
 
 
-def test_committed_file_matches_the_service(client):
-    committed = json.loads((Path(__file__).parents[2] / "openapi" / "openapi.json").read_text(encoding="utf-8"))
+@pytest.fixture(scope="module")
+def committed():
+    return json.loads((ROOT / "openapi" / "openapi.json").read_text(encoding="utf-8"))
+
+
+def test_committed_file_matches_the_service(client, committed):
     assert committed == client.get("/openapi.json").json(), "run `make openapi`"
 
 
@@ -27,8 +30,8 @@ def test_each_example_works_and_its_answer_fits_the_schema(client, path):
 
 
 @pytest.mark.parametrize("path", ["datasets", "datasets/derive", "tables", "batches", *analyses()])
-def test_each_form_works_with_the_values_that_the_reference_fills_in(client, path):
-    bodies = client.get("/openapi.json").json()["paths"][f"/v1/{path}"]["post"]["requestBody"]["content"]
+def test_each_form_works_with_the_values_that_the_reference_fills_in(client, committed, path):
+    bodies = committed["paths"][f"/v1/{path}"]["post"]["requestBody"]["content"]
     if "multipart/form-data" not in bodies:
         assert not analyses()[path].takes_data
         return

@@ -34,6 +34,11 @@ def start_long_study(page):
     return progress(page)
 
 
+def show_lists(page):
+    go_to(page, "Stored")
+    expect(shown(page).locator('[aria-busy="false"]')).to_have_count(3)
+
+
 def progress(page):
     bar = shown(page).locator(".activity", has_text=re.compile(r"Running: [1-9][\d,]* of 300,000"))
     expect(bar).to_be_in_viewport()
@@ -105,16 +110,15 @@ def test_the_lists_open_and_delete_what_is_stored(page, api):
     data = api.post("/v1/datasets", files={"data": ("wages.csv", WAGES)}).json()["id"]
     request = {"data": data, "formula": "wage ~ educ", "store": True}
     api.post("/v1/regression/ols", json=request, headers={"Prefer": "respond-async"})
-    go_to(page, "Stored")
+    show_lists(page)
     expect(field(page, "Datasets")).to_contain_text("wages.csv")
     press(field(page, "Jobs"), "Open")
     expect(field(page, "formula")).to_have_value("wage ~ educ")
     expect(estimate(finished(page), "educ")).to_have_text("0.21875")
-    go_to(page, "Stored")
+    show_lists(page)
     page.on("dialog", lambda dialog: dialog.accept())
     expect(field(page, "Models")).to_contain_text("wage ~ educ")
     for kind in ("Jobs", "Models", "Datasets"):
-        expect(field(page, kind)).to_have_attribute("aria-busy", "false")
         press(field(page, kind), "Delete")
         expect(field(page, kind).locator("li")).to_have_count(0)
         assert api.get(f"/v1/{kind.lower()}").json()["items"] == []

@@ -101,6 +101,7 @@ def test_a_stored_model_scores_a_second_file_as_the_fit_does(page):
     shown(page).locator(".request").get_by_text("More options").click()
     second = shown(page).locator(".field", has=page.get_by_label("predict", exact=True))
     second.locator("[type=file]").set_input_files({"name": "new.csv", "mimeType": "text/csv", "buffer": new.encode()})
+    expect(second).to_contain_text("2 rows, 2 columns")
     run(page)
     in_the_fit = saved_frame(page, "Predictions: CSV").estimate.tolist()
     press(page, "Store and score")

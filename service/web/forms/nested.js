@@ -101,6 +101,7 @@ export function listOfObjects(name, schema, value, build) {
     return found?.fields.blame(steps, problem) || blameWhole(found?.error ?? error, problem);
   }
 
+  node.addEventListener("input", entitle);
   node.addEventListener("change", entitle);
   show();
   return {

@@ -4,11 +4,11 @@ import { call, route } from "../api.js";
 import { addToLibrary } from "../data/library.js";
 import { goTo, lastState } from "../places.js";
 import { forReport } from "../results/answers.js";
-import { pick, same, without } from "../values.js";
+import { same, without } from "../values.js";
 
 export const OWN_STUDY = "own";
 /** These ask for more than a model: output for other rows, or a copy on the server. */
-export const BESIDE_THE_MODEL = ["predict", "future", "on_invalid", "store", "keep"];
+export const BESIDE_THE_MODEL = ["predict", "on_invalid", "store", "keep"];
 
 /** Makes the function that gives an answer's tasks, by their labels. */
 export const nextSteps = (catalogue) => (answer, document) => {
@@ -26,7 +26,7 @@ export const nextSteps = (catalogue) => (answer, document) => {
   };
   return {
     ...(endpoint.schema.properties.store && ofModels),
-    "Run by group": () => goTo("batch", { data, form: { ...model, ...pick(body, (name) => name === "future") } }),
+    "Run by group": () => goTo("batch", { data, form: model }),
     "Study on this data": () => goTo("simulate", { choice: OWN_STUDY, data, form: studyOf(model) }),
   };
 };
@@ -63,5 +63,5 @@ async function store({ endpoint, body }) {
 function studyOf(model) {
   const { entity, time } = model;
   const order = entity ? { entity, time, resample: "entities" } : time ? { time } : { resample: "rows" };
-  return { ...order, replications: 1000, estimators: [without(model, ["bootstrap"])] };
+  return { ...order, replications: 1000, estimators: [without(model, ["bootstrap", "future"])] };
 }

@@ -37,7 +37,7 @@ export function simulatePage(catalogue, presets) {
   const menu = subjectMenu(subjects, (choice) => bench.change(() => changePreset(choice)));
   const nested = {
     analyses: [...catalogue.analyses.filter(({ takesData }) => takesData), STATISTIC],
-    refuse: BESIDE_THE_MODEL,
+    refuse: [...BESIDE_THE_MODEL, "future"],
   };
   const bench = createWorkbench("simulate", catalogue, { title: "Study", subjects, menu, nested, onLeave: keepEdits });
   const edits = new Map();

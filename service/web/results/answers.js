@@ -16,8 +16,9 @@ export function addressed({ path }, body) {
 }
 
 /** Without `keep`, if that is there only for the download of the rows. */
-export function forReport({ schema }, body) {
-  return "predict" in schema.properties && !body.predict && !body.parts ? without(body, ["keep"]) : body;
+export function forReport({ topic }, body) {
+  const hasOwnRows = topic === "models" || body.predict || body.parts;
+  return hasOwnRows ? body : without(body, ["keep"]);
 }
 
 /** Resolves to the id of the job. A job is told of the rows at once, since it would otherwise refuse `keep`. */
