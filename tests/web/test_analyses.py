@@ -112,6 +112,7 @@ NOTATIONS = [
     (MISSING, "-99, -98", [-99, -98]),
     (MISSING, "-99,-98", [-99, -98]),
     (MISSING, "-99 -98", [-99, -98]),
+    (MISSING, "NA -99\nwave 2", ["NA", -99, "wave 2"]),
     (MISSING, "don't know; n/a\n00:00", ["don't know", "n/a", "00:00"]),
     (MISSING, "97,98", REFUSED),
     (MISSING, '"-99,5"', ["-99,5"]),

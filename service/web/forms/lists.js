@@ -5,6 +5,8 @@ export const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/;
 const CLOSERS = { "(": ")", "[": "]", "{": "}" };
 
 export const isNumeral = (text) => NUMBER.test(text);
+// Spaces are enough to tell these apart.
+const isCode = (text) => isNumeral(text) || /^(na|n\/a|nan|null|\.)$/i.test(text);
 export const linesOf = (text) =>
   text
     .split("\n")
@@ -51,7 +53,7 @@ export function textEntries(text, { columns, takesNumbers }) {
     const parts = splitOutside(line, ",;")
       .map((part) => part.trim())
       .filter(Boolean);
-    return parts.flatMap((part) => (takesNumbers && part.split(/\s+/).every(isNumeral) ? part.split(/\s+/) : [part]));
+    return parts.flatMap((part) => (takesNumbers && part.split(/\s+/).every(isCode) ? part.split(/\s+/) : [part]));
   });
 }
 
