@@ -188,7 +188,7 @@ def _within_blocks(design: Design, sets: RiskSets, idle: Bools) -> Design:
     if idle.any():
         other = int(np.argmin(idle))
         slots[idle] = slots[other]
-        weights = ~idle * (1.0 if design.weights is None else design.weights)
+        weights = np.where(idle, 0.0, 1.0 if design.weights is None else design.weights)
         design = replace(design, matrix=np.where(idle, design.matrix[:, other, None], design.matrix), weights=weights)
     return replace(design, effects=(Groups("block", sets.slot_blocks[slots], len(sets.edges) - 1, int),))
 

@@ -92,7 +92,7 @@ class TwoSteps:
         whitener: Floats = np.eye(len(root))
         if kind != "classical":
             view, influence = self._influence(shift)
-            whitener = np.linalg.solve(root, influence).T
+            whitener = np.asarray(np.linalg.solve(root, influence).T, dtype=np.float64)
         # Sigma and rho get rows of zeros, and lambda goes last.
         order = [*range(count), *range(count + 1, len(outer)), len(outer), len(outer) + 1, count]
         basis = np.vstack((outer @ root, np.zeros((2, len(root)))))[order]

@@ -8,6 +8,7 @@ from estimators.errors import LimitExceeded
 from estimators.runtime.budget import Budget, within
 from estimators.statistics import describe
 from estimators.time_series import arima
+from estimators.time_series.arma import kalman
 from service.operation.allocations import this_threads_meter
 
 MIB, ROWS = 2**20, 100_000
@@ -62,7 +63,13 @@ def test_a_long_list_is_one_pass_over_the_rows():
 
 def test_a_long_filter_looks_at_its_deadline_between_runs(monkeypatch):
     runs = []
-    monkeypatch.setattr("estimators.time_series.arma.kalman._filter", lambda _, start, *rest: runs.append(start))
+    real = kalman._filter
+
+    def counted(columns, start, *rest):
+        runs.append(start)
+        real(columns, start, *rest)
+
+    monkeypatch.setattr(kalman, "_filter", counted)
     series = {"y": np.where(np.arange(400_000) % 50, RANDOM.normal(size=400_000), np.nan)}
     with pytest.raises(Exception, match="cancelled"), within(Budget(cancelled=lambda: len(runs) > 0 and runs[-1] > 0)):
         arima(series, "y", order=[30, 0, 30])
