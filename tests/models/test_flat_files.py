@@ -19,7 +19,7 @@ from tests.inputs.samples import csv, parquet
 
 READERS = {
     JSON: lambda content: pd.DataFrame(json.loads(content)),
-    CSV: lambda content: pd.read_csv(io.BytesIO(content), float_precision="round_trip"),
+    CSV: lambda content: pd.read_csv(io.BytesIO(content), engine="pyarrow"),
     PARQUET: lambda content: pd.read_parquet(io.BytesIO(content)),
     ARROW: lambda content: pa.ipc.open_stream(content).read_pandas(),
 }

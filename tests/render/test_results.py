@@ -111,7 +111,7 @@ def test_errors_of_multipliers_stand_beside_their_lags(client):
 
 def test_csv_is_one_table_at_full_precision(ask, post, wages):
     fields = wages | {"include": ["covariance", "residuals"], "hypotheses": ["educ = 0.1", "exper = 0, tenure = 0"]}
-    sheet = pd.read_csv(io.StringIO(ask("text/csv", **fields)), float_precision="round_trip")
+    sheet = pd.read_csv(io.StringIO(ask("text/csv", **fields)), engine="pyarrow")
     result, parts = post("regression/ols", **fields), dict(list(sheet.groupby("section")))
     expected = pd.DataFrame(result["coefficients"])
     pd.testing.assert_frame_equal(parts["coefficients"][expected.columns], expected, check_exact=True)
