@@ -1,7 +1,8 @@
 """Every endpoint through every interface, on awkward inputs. Each cell is our time, and the peer's over ours.
 
-A library call meets the peer's call, and a stored dataset the peer in process. Inline JSON and uploads meet a plain
-FastAPI app around the peer. A simulation's time is a replication's, against one call of the peer.
+A library call, a stored dataset and a job meet the peer in process. Inline JSON and uploads meet a plain FastAPI app
+around the peer. The time of a batch is that of one of its fits, and a simulation's that of a replication: both meet
+one call of the peer.
 """
 
 import argparse
@@ -20,6 +21,9 @@ from service.catalogue import analyses
 
 _SMALL = 500
 _REPLICATIONS = 1000
+_SMALL_COPIES, _LARGE_COPIES = 100, 2
+_AS_JOB = {"Prefer": "respond-async, wait=300"}
+_INTERFACES = ("Library", "Inline JSON", "Upload", "Stored dataset", "Job", "Batch", "Simulation")
 
 
 def cells(bench: Bench, plain: Client, case: Case, frame: pd.DataFrame) -> list[str]:
@@ -32,7 +36,7 @@ def cells(bench: Bench, plain: Client, case: Case, frame: pd.DataFrame) -> list[
 
     def cell(ours: Timed, peers: dict[str, Timed | None]) -> str:
         fastest = fastest_agreeing(case.name, ours, peers, case.tolerance)
-        return duration(ours.seconds) + (f", {fastest[1].seconds / ours.seconds:.1f}x" if fastest else "")
+        return _cell(ours.seconds, fastest and fastest[1].seconds)
 
     library, analysis = "", analyses().get(case.path)
     if analysis is not None and case.path != "tables":
@@ -42,17 +46,37 @@ def cells(bench: Bench, plain: Client, case: Case, frame: pd.DataFrame) -> list[
     inline_cell = cell(inline, {"app": peer and plain.post(route, {"data": frame}, dict)})
     upload = bench.upload(case.path, file.getvalue(), case.fields, case.figures)
     upload_cell = cell(upload, {"app": peer and plain.upload(f"{route}/upload", file.getvalue(), {}, dict)})
-    if len(frame) > _SMALL:
-        last = cell(bench.post(case.path, {"data": bench.store(frame), **case.fields}, case.figures), in_process)
-        bench.delete_datasets()
-    else:
-        last = _simulated(bench, case, [found.seconds for found in in_process.values() if found])
-    return [case.name, library, inline_cell, upload_cell, last]
+    stored = {"data": bench.store(frame), **case.fields}
+    stored_cell = cell(bench.post(case.path, stored, case.figures), in_process)
+    job_cell = cell(bench.post(case.path, stored, case.figures, _AS_JOB), in_process)
+    fastest = min((found.seconds for found in in_process.values() if found), default=None)
+    shares = (_batched(bench, case, frame), _simulated(bench, case) if len(frame) <= _SMALL else None)
+    bench.delete_datasets()
+    share_cells = ["" if seconds is None else _cell(seconds, fastest) for seconds in shares]
+    return [case.name, library, inline_cell, upload_cell, stored_cell, job_cell, *share_cells]
 
 
-def _simulated(bench: Bench, case: Case, peers: list[float]) -> str:
+def _cell(ours: float, peer: float | None) -> str:
+    return duration(ours) + ("" if peer is None else f", {peer / ours:.1f}x")
+
+
+def _batched(bench: Bench, case: Case, frame: pd.DataFrame) -> float | None:
+    """Each group is a copy of the table."""
+    if case.path == "tables":
+        return None
+    copies = _SMALL_COPIES if len(frame) <= _SMALL else _LARGE_COPIES
+    stacked = pd.concat([frame.assign(copy=copy) for copy in range(copies)])
+    fields = {"data": bench.store(stacked), "analysis": case.path, "split": "copy", **case.fields}
+    batch = bench.post(
+        "batches", fields, lambda answer: {"failed": sum(note["code"] == "failed_fits" for note in answer["notes"])}
+    )
+    assert not batch.figures["failed"]
+    return batch.seconds / copies
+
+
+def _simulated(bench: Bench, case: Case) -> float | None:
     if case.path in ("tables", "statistics/describe"):
-        return ""
+        return None
     estimator = {"name": "case", "analysis": case.path, **case.fields}
     study = (PANEL_PROCESS if case in PANEL_CASES else SERIES_PROCESS) | {"replications": _REPLICATIONS}
     job = bench.post(
@@ -62,8 +86,7 @@ def _simulated(bench: Bench, case: Case, peers: list[float]) -> str:
         {"Prefer": "wait=300"},
     )
     assert job.figures["done"]
-    seconds = job.seconds / _REPLICATIONS
-    return duration(seconds) + (f", {min(peers) / seconds:.0f}x" if peers else "")
+    return job.seconds / _REPLICATIONS
 
 
 def main() -> None:
@@ -75,8 +98,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with open_bench(1, options.seed) as bench, bench.plain_app() as plain:
         for rows in options.rows:
-            last = "Stored dataset" if rows > _SMALL else "Simulation"
-            print(f"\n| {rows:,} rows | Library | Inline JSON | Upload | {last} |\n|---|--:|--:|--:|--:|")
+            print(f"\n| {rows:,} rows | {' | '.join(_INTERFACES)} |\n|---|{'--:|' * len(_INTERFACES)}")
             panel, series = awkward_panel(bench.random, rows), awkward_series(bench.random, rows)
             for case in CASES:
                 if any(pattern in case.name for pattern in options.patterns):
