@@ -69,14 +69,18 @@ def serving(data_dir, *arguments, **settings):
     return running(serve_command(port, *arguments), port, environment)
 
 
+def shell_for(server, folder):
+    """Runs the docs' commands in the folder, against that server."""
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
+
+    def shell(command):
+        command = re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", server.url, command)
+        return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, timeout=120)
+
+    return shell
+
+
 @contextmanager
 def served_shell(folder):
-    """Runs the docs' commands in the folder, against a server of their own."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "no_proxy": "*"}
     with serving(folder / "state") as server:
-
-        def shell(command):
-            command = re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", server.url, command)
-            return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, timeout=120)
-
-        yield shell
+        yield shell_for(server, folder)

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from estimators.arrays import Bools, Floats, Ints
 
@@ -19,6 +21,7 @@ In1: TypeAlias = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=T
 In2: TypeAlias = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
 In3: TypeAlias = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
 InInts: TypeAlias = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
+InInt32s: TypeAlias = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
 Out1: TypeAlias = Annotated[Floats, types.Array(types.float64, 1, "C")]
 Out2: TypeAlias = Annotated[Floats, types.Array(types.float64, 2, "C")]
 Out3: TypeAlias = Annotated[Floats, types.Array(types.float64, 3, "C")]

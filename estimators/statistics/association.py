@@ -125,13 +125,13 @@ def _check_count(count: int) -> None:
 def _centred_root(sample: Sample, nodes: Sequence[Node]) -> tuple[Floats, Floats]:
     """A root (..., k, k) of the centred cross products; and the share of each row that is rounding, NaN if all is."""
     check_size(len(nodes) + 1, math.prod(sample.table.batch) * sample.size)
-    values = {node: quantity(sample, node, "variables") for node in nodes}
+    columns = [plain_column(node) for node in nodes]
+    matrix = np.empty((*sample.table.batch, len(nodes) + 1, sample.size))
+    Encoding(((), *columns)).fill(lambda factor, _: quantity(sample, factor.node, "variables"), matrix)
     if sample.size < 2:
         causes = appended(sample.notes)
         raise TooFewObservations(f"There is one usable row.{causes} A correlation needs two, and its test three.")
-    columns = [plain_column(node) for node in nodes]
-    matrix = np.empty((*sample.table.batch, len(nodes) + 1, sample.size))
-    factored = Factored(Encoding(((), *columns)).fill(lambda factor, _: values[factor.node], matrix), constant=True)
+    factored = Factored(matrix, constant=True)
     root = factored.triangle[..., 1:, 1:]
     length = row_norms(root)
     raw = np.hypot(length, factored.view.shaped(factored.view.shift)[..., 1:] * math.sqrt(sample.size))

@@ -18,6 +18,7 @@ from estimators.core.algebra.preconditioners import Preconditioners, Step
 from estimators.errors import NotConverged
 from estimators.lazy import lazy
 from estimators.runtime.budget import check_deadline
+from estimators.runtime.compiled import In1, InInt32s, InInts, Out1, sequential_kernel
 from estimators.runtime.threads import parallel_map
 
 # Dense or sparse: the algebra is the same.
@@ -52,7 +53,7 @@ class Schur:
         self, cross: Matrix, sizes: Floats, among: Matrix, counts: Sequence[int], difficulty: Difficulty
     ) -> None:
         self.scale: Floats = 1 / np.sqrt(among.diagonal())
-        self._cross, self._transposed, self._sizes, self._among = cross, cross.T, sizes, among
+        self._cross, self._sizes, self._among = cross, sizes, among
         self._dense = isinstance(cross, np.ndarray)
         self._preconditioners = Preconditioners(cross, sizes, among, counts)
         self._difficulty = difficulty
@@ -112,9 +113,13 @@ class Schur:
             product: Step = self.matrix.__matmul__
             return product
 
+        starts, columns = self._cross.indptr.astype(np.int64), self._cross.indices.astype(np.int32, copy=False)
+
         def apply(vector: Floats) -> Floats:
             scaled = vector * self.scale
-            return (self._among @ scaled - self._transposed @ ((self._cross @ scaled) / self._sizes)) * self.scale
+            image: Floats = self._among @ scaled
+            _subtract_means(starts, columns, self._cross.data, self._sizes, scaled, image)
+            return image * self.scale
 
         return apply
 
@@ -192,6 +197,18 @@ def _conjugate_gradients(
         energy, previous = residual @ preconditioned, energy
         direction = preconditioned + energy / previous * direction
     return best, smallest if smallest > _ACCEPTABLE else float(np.linalg.norm(target - apply(best)))
+
+
+@sequential_kernel
+def _subtract_means(starts: InInts, columns: InInt32s, cells: In1, sizes: In1, vector: In1, out: Out1) -> None:
+    """out -= cross' diag(1 / sizes) cross vector, reading each row of cross once."""
+    for level in range(len(sizes)):
+        entries, total = range(np.uint64(starts[level]), np.uint64(starts[level + 1])), 0.0
+        for entry in entries:
+            total += cells[entry] * vector[np.uint32(columns[entry])]
+        mean = total / sizes[level]
+        for entry in entries:
+            out[np.uint32(columns[entry])] -= cells[entry] * mean
 
 
 def _not_converged() -> NotConverged:
