@@ -142,3 +142,9 @@ def test_bad_input(model, code, field):
     with pytest.raises(EstimandError) as caught:
         selection(FRAME, **MODEL | model)
     assert (caught.value.code, caught.value.field) == (code, field)
+
+
+def test_two_steps_have_no_likelihood_to_draw(post):
+    fields = {"formula": "y ~ x", "selection": "seen ~ x + z", "hypotheses": "outcome.x = 1", "include": "plots"}
+    answer = post("censored/selection", data=made(1), method="two_step", **fields)
+    assert [plot["name"] for plot in answer["plots"]] == ["fitted_line", "coefficients"]

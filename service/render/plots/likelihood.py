@@ -58,12 +58,12 @@ def _null(subject: PlotInputs) -> Null | None:
 
 
 def _curve(subject: PlotInputs, place: int, null: Null | None) -> Iterator[Spec]:
-    estimates, top = subject.fit.estimates, float(subject.result.fit.log_likelihood)
-    name, estimate = estimates.names[place], float(estimates.values[place])
     likelihood = subject.fit.likelihood
     # Under sampling weights the objective is no likelihood.
     if likelihood is None or likelihood.obstacle is not None or subject.design.weight_type == "probability":
         return
+    estimates, top = subject.fit.estimates, float(subject.result.fit.log_likelihood)
+    name, estimate = estimates.names[place], float(estimates.values[place])
     grid = _grid(estimates, likelihood, place, estimate if null is None else null.value)
     heights = top + _profile(estimates, likelihood, place, grid)
     known = np.isfinite(heights)
