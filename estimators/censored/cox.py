@@ -16,6 +16,7 @@ from estimators.core.inference.lr_lm import Likelihood
 from estimators.core.inference.p_values import chi_squared_test
 from estimators.core.linear.fit import check_observations, factor_design, rank_notes
 from estimators.core.ml.general import general_fit
+from estimators.core.ml.intercept import without_intercept
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, exponentiated
 from estimators.core.optimise.maximiser import Point
 from estimators.core.records import INTERNAL, Facts, Rows
@@ -27,7 +28,6 @@ from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidFormula, LimitExceeded, NotConverged, NotIdentified, blame, listing
 from estimators.formula.design import Design, build_design
-from estimators.formula.encoding import Encoding
 from estimators.formula.syntax import label
 from estimators.formula.terms import model_formula
 from estimators.notes import Note, appended
@@ -130,19 +130,7 @@ def _design(table: Table, spec: CoxSpec, columns: SpellColumns) -> Design:
     strata = tuple(dict.fromkeys(node for term in formula.effects for node in term))
     formula = replace(formula, intercept=True, effects=(strata,) if strata else ())
     rows = replace(spec, drop_singletons=False)
-    design = build_design(table, formula, rows, needs=columns.needs, weight_type="probability")
-    if design.constant:
-        count = design.regressors - 1
-        design = replace(
-            design,
-            encoding=Encoding(design.encoding.columns[1:]),
-            matrix=design.matrix[1:],
-            names=design.names[1:],
-            rounding=design.rounding[1:],
-            exogenous=count,
-            regressors=count,
-            constant=False,
-        )
+    design = without_intercept(build_design(table, formula, rows, needs=columns.needs, weight_type="probability"))
     if not design.regressors:
         raise InvalidFormula("The model has no terms. Add one, or use censored/survival.", field="formula")
     return design

@@ -7,8 +7,9 @@ from estimators.censored.partial_likelihood import PartialLikelihood
 from estimators.censored.spells import RiskSets
 from estimators.core.algebra.least_squares import Solution
 from estimators.core.algebra.view import View
+from estimators.core.ml.separation import no_finite_estimate
 from estimators.core.optimise.maximiser import Maximum, Point, maximise
-from estimators.errors import NotConverged, Separation, listing
+from estimators.errors import NotConverged
 from estimators.formula.design import Design
 from estimators.runtime.budget import check_deadline
 
@@ -49,13 +50,7 @@ def _refuse_separation(model: PartialLikelihood, found: Maximum[Point], design: 
             terms = [design.terms[place] for place in np.flatnonzero(sizes > 1e-4 * sizes.max())]
             break
     if terms:
-        raise Separation(
-            f"Separation: {listing(terms)} can rank every event first among the rows at risk, as when a group has no "
-            "events, so no finite estimate exists. Remove or merge those terms, leave those rows out with where, or "
-            "add data.",
-            field="formula",
-            column=terms[0],
-        )
+        raise no_finite_estimate(terms, "rank every event first among the rows at risk, as when a group has no events")
 
 
 def _events_rank_first(sets: RiskSets, index: Floats, slack: float) -> bool:

@@ -20,7 +20,7 @@ from estimators.core.linear.fit import check_observations
 from estimators.core.ml.index_model import Block, IndexFit, IndexModel, kept_columns
 from estimators.core.ml.outcomes import mentioning_dropped_rows
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
-from estimators.core.ml.separation import free_directions, loose_moves, separating_terms, typical_sizes
+from estimators.core.ml.separation import find_separation, no_finite_estimate
 from estimators.core.records import INTERNAL, Facts
 from estimators.core.report.censoring import CensoredMean, Limit, censored_response
 from estimators.core.report.fit import PerRow
@@ -30,7 +30,7 @@ from estimators.core.report.results import ModelResult
 from estimators.core.spec import MarginSpec
 from estimators.data.groups import factorize
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidRequest, Separation, blame, listing
+from estimators.errors import InvalidData, InvalidRequest, Separation, blame
 from estimators.formula.design import Design, build_design
 from estimators.formula.sample import variable
 from estimators.formula.syntax import Literal as Constant
@@ -190,18 +190,12 @@ def _exact_fit(name: str) -> Separation:
 
 def _refuse_separation(design: Design, solution: Solution, seen: Bools, side: Floats) -> None:
     """A direction that moves no uncensored row, and takes censored ones only further past their limits."""
-    kept = solution.kept.tolist()
-    factored = Factored(design.matrix.compress(seen, axis=1), constant=design.constant, rounding=design.rounding)
-    aliases = free_directions(factored.solve(kept), kept, design.regressors)
-    sizes = typical_sizes(design.x, seen)
-    moves = loose_moves(design.x, seen, sizes, aliases, design.rounding[:-1]) * side[~seen]
-    if terms := separating_terms(moves, aliases, sizes, design.names):
-        raise Separation(
-            f"Separation: {listing(terms)} can pick out rows in which '{design.names[-1]}' is always censored, so no "
-            "finite estimate exists. Remove or merge those terms, leave those rows out with where, or add data.",
-            field="formula",
-            column=terms[0],
-        )
+    kept, matrix, names = solution.kept.tolist(), design.matrix, design.names
+    terms, _ = find_separation(
+        matrix, seen, side[~seen], kept, names, constant=design.constant, rounding=design.rounding
+    )
+    if terms:
+        raise no_finite_estimate(terms, f"pick out rows in which '{names[-1]}' is always censored")
 
 
 def _null_maximum(model: IndexModel, constant: bool) -> Floats:

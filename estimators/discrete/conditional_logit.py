@@ -17,6 +17,7 @@ from estimators.core.linear.fit import rank_notes
 from estimators.core.ml.binary import is_interior
 from estimators.core.ml.families import LOGIT
 from estimators.core.ml.index_model import IndexFit
+from estimators.core.ml.intercept import without_intercept
 from estimators.core.ml.outcomes import mentioning_dropped_rows, require_binary
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.report.fit import PerRow
@@ -104,7 +105,7 @@ def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLo
 
 
 def _design(table: Table, spec: ConditionalLogitSpec, term: Term) -> Design:
-    """The groups span an intercept, so categories lose their reference, and then it goes."""
+    """It has no intercept, which the groups take up."""
     formula = replace(model_formula(spec.formula, table, effects=False), intercept=True)
     if not formula.terms:
         raise InvalidFormula("The model has no terms, and no intercept. Add a regressor.", field="formula")
@@ -117,17 +118,7 @@ def _design(table: Table, spec: ConditionalLogitSpec, term: Term) -> Design:
     needs = [("group", node) for node in term]
     design = build_design(table, formula, spec, needs=needs, weight_type="probability", narrow=narrow)
     require_binary(design)
-    count = design.regressors - 1
-    return replace(
-        design,
-        encoding=replace(design.encoding, columns=design.encoding.columns[1:]),
-        matrix=design.matrix[1:],
-        names=design.names[1:],
-        rounding=design.rounding[1:],
-        exogenous=count,
-        regressors=count,
-        constant=False,
-    )
+    return without_intercept(design)
 
 
 def _rows_by_group(design: Design, groups: Groups) -> Ints:

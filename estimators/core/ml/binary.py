@@ -8,18 +8,9 @@ from estimators.arrays import Bools, Floats
 from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.ml.families import LOGIT, Family
 from estimators.core.ml.index_model import IndexFit, IndexModel, kept_columns
-from estimators.core.ml.separation import (
-    Separated,
-    free_directions,
-    loose_moves,
-    separated_rows,
-    separating_terms,
-    separation_error,
-    typical_sizes,
-)
+from estimators.core.ml.separation import Separated, find_separation, separated_rows, separation_error
 from estimators.core.optimise.maximiser import TOLERANCE
 from estimators.errors import InvalidData, Unbatchable
-from estimators.formula.design import DOUBLE_ROUNDING
 
 # A healthy sample needs fewer steps. One that drifts would hold up its whole batch.
 _STEPS_IN_A_BATCH = 16
@@ -110,16 +101,8 @@ def refuse_separation(
     matrix: Floats, pinned: Bools, kept: Sequence[int], names: Sequence[str], *, constant: bool, rounding: Floats | None
 ) -> None:
     """Raise if the `kept` regressors separate the zeros from the ones, in rows that are not `pinned`."""
-    x = matrix[:-1]
-    aliases = np.eye(len(x))[:, kept]
-    if pinned.any():
-        factored = Factored(matrix.compress(pinned, axis=1), constant=constant, rounding=rounding)
-        aliases = free_directions(factored.solve(kept), kept, len(x))
-    sizes = typical_sizes(x, pinned)
-    errors = np.full(len(x), DOUBLE_ROUNDING) if rounding is None else rounding[:-1]
-    moves = loose_moves(x, pinned, sizes * pinned.any(), aliases, errors)
-    moves *= 2 * matrix[-1, ~pinned] - 1
-    terms = separating_terms(moves.copy(), aliases, sizes, names)
+    sides = 2 * matrix[-1, ~pinned] - 1
+    terms, moves = find_separation(matrix, pinned, sides, kept, names, constant=constant, rounding=rounding)
     if terms is not None:
         # With several equations, a term has a column in each.
         terms = list(dict.fromkeys(terms))

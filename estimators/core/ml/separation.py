@@ -13,10 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from estimators.arrays import Bools, Floats
-from estimators.core.algebra.least_squares import Solution
+from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
 from estimators.errors import NotConverged, Separation, listing
+from estimators.formula.design import DOUBLE_ROUNDING
 from estimators.formula.encoding import INTERCEPT
 from estimators.runtime.budget import check_deadline, check_size, current_budget
 from estimators.runtime.threads import row_chunks
@@ -79,6 +80,32 @@ class Cone:
                     break
                 moved[rest] = moves @ ray > _CLEAR
         return moved
+
+
+def find_separation(
+    matrix: Floats,
+    pinned: Bools,
+    sides: Floats,
+    kept: Sequence[int],
+    names: Sequence[str],
+    *,
+    constant: bool,
+    rounding: Floats | None,
+) -> tuple[list[str] | None, Floats]:
+    """The `kept` regressors that separate, if any do, and the moves (d, m) of the m rows that are not `pinned`.
+
+    The last column of `matrix` is the outcome. `sides` (m,) is 1 where a row gains as its index rises, and else -1.
+    """
+    x = matrix[:-1]
+    aliases = np.eye(len(x))[:, kept]
+    if pinned.any():
+        factored = Factored(matrix.compress(pinned, axis=1), constant=constant, rounding=rounding)
+        aliases = free_directions(factored.solve(kept), kept, len(x))
+    sizes = typical_sizes(x, pinned)
+    errors = np.full(len(x), DOUBLE_ROUNDING) if rounding is None else rounding[:-1]
+    moves = loose_moves(x, pinned, sizes * pinned.any(), aliases, errors)
+    moves *= sides
+    return separating_terms(moves.copy(), aliases, sizes, names), moves
 
 
 def loose_moves(x: Floats, pinned: Bools, sizes: Floats, aliases: Floats, rounding: Floats) -> Floats:
@@ -156,8 +183,13 @@ def separated_rows(moves: Floats, pinned: Bools) -> Bools:
 
 def separation_error(terms: Sequence[str], outcome: str, rows: str) -> Separation:
     """`rows` completes "predicts the outcome perfectly"."""
+    return no_finite_estimate(terms, f"predict '{outcome}' perfectly {rows}")
+
+
+def no_finite_estimate(terms: Sequence[str], cause: str) -> Separation:
+    """`cause` says what the terms can do."""
     return Separation(
-        f"Separation: {listing(terms)} can predict '{outcome}' perfectly {rows}, so no finite estimate exists. "
+        f"Separation: {listing(terms)} can {cause}, so no finite estimate exists. "
         "Remove or merge those terms, leave those rows out with where, or add data.",
         field="formula",
         column=terms[0],
