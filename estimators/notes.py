@@ -54,6 +54,7 @@ NoteCode: TypeAlias = Literal[
     "lags_at_limit",
     "lags_within_where",
     "leads_omitted",
+    "limit_not_reached",
     "many_instruments",
     "margin_errors_omitted",
     "margin_ignores_jump",

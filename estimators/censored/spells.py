@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
+from estimators.censored.fields import column_or_expression
 from estimators.data.column import level_text
 from estimators.data.groups import Groups, factorize
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidFormula, blame
-from estimators.formula.parser import parse_expression
+from estimators.errors import InvalidData, blame
 from estimators.formula.sample import Sample
-from estimators.formula.syntax import Name, Node, label
+from estimators.formula.syntax import Node, label
 from estimators.lazy import lazy
 from estimators.notes import Note, counted
 from estimators.runtime.compiled import In1, InInts, Out1, Out2, kernel, sequential_kernel
@@ -31,22 +31,12 @@ class SpellColumns:
 
     @classmethod
     def of(cls, table: Table, event: str, entry: str | None) -> "SpellColumns":
-        return cls(_expression(table, event, "event"), None if entry is None else _expression(table, entry, "entry"))
+        ended = column_or_expression(table, event, "event")
+        return cls(ended, None if entry is None else column_or_expression(table, entry, "entry"))
 
     @property
     def needs(self) -> list[tuple[str, Node]]:
         return [("event", self.event), *([] if self.entry is None else [("entry", self.entry)])]
-
-
-def _expression(table: Table, text: str, field: str) -> Node:
-    with blame(field):
-        try:
-            return Name(text) if text in table else parse_expression(text)
-        except InvalidFormula:
-            # Without an operator it was meant for a column's name, and the error should offer the nearest.
-            if set(text).isdisjoint("=<>()"):
-                return Name(text)
-            raise
 
 
 @dataclass(frozen=True)

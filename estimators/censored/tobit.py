@@ -1,7 +1,6 @@
 """Regression on a normal outcome that is censored at limits (Tobin, 1958)."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -11,6 +10,7 @@ from scipy import linalg
 
 from estimators.arrays import Bools, Floats
 from estimators.censored.families import SHARED, TOBIT, density_constant
+from estimators.censored.limits import censor, limit_values, read_limit, unreached_limits
 from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.algebra.view import View
 from estimators.core.estimator import estimator
@@ -30,11 +30,10 @@ from estimators.core.report.results import ModelResult
 from estimators.core.spec import MarginSpec
 from estimators.data.groups import factorize
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidRequest, Separation, blame
+from estimators.errors import InvalidRequest, Separation
 from estimators.formula.design import Design, build_design
-from estimators.formula.sample import variable
 from estimators.formula.syntax import Literal as Constant
-from estimators.formula.syntax import Node, label
+from estimators.formula.syntax import label
 from estimators.formula.terms import model_formula
 
 _SIGMA = Bounds("sigma")
@@ -78,12 +77,12 @@ class TobitResult(ModelResult):
 def tobit(table: Table, spec: TobitSpec) -> TobitResult:
     """y* = x'b + e with normal errors, and y is y* held between the limits. Inference is normal."""
     table.require_single()
-    nodes = {name: _limit(table, name, given) for name, given in (("lower", spec.lower), ("upper", spec.upper))}
+    nodes = {name: read_limit(table, name, given) for name, given in (("lower", spec.lower), ("upper", spec.upper))}
     needs = [(name, node) for name, node in nodes.items() if not isinstance(node, Constant | None)]
     formula = model_formula(spec.formula, table, effects=False)
     design = build_design(table, formula, spec, needs=needs, weight_type="probability")
-    lower, upper = (_limit_values(design, name, node) for name, node in nodes.items())
-    side = _censor(design, lower, upper)
+    lower, upper = (limit_values(design, name, node) for name, node in nodes.items())
+    side = censor(design, lower, upper)
     with mentioning_dropped_rows(design):
         fit = _fit(design, side)
     mean = Mean(design.encoding)
@@ -100,46 +99,9 @@ def tobit(table: Table, spec: TobitSpec) -> TobitResult:
         right_censored=design.count(side > 0),
     )
     model = replace(model, per_row=partial(_per_row, design, fit, lower, upper))
+    model = model.adding(notes=unreached_limits(design, side, lower, upper))
     limits = tuple(None if limit is None else float(np.mean(limit)) for limit in (lower, upper))
     return report(TobitResult, model, spec, response=spec.response, fit=statistics, limits=limits)
-
-
-def _limit(table: Table, name: str, given: float | str | None) -> Node | None:
-    if isinstance(given, str) and given not in table:
-        # A form sends its numbers as text.
-        with suppress(ValueError):
-            given = float(given)
-    if given is None or isinstance(given, str):
-        return None if given is None else variable(table, given)
-    if not math.isfinite(given):
-        raise InvalidRequest(f"{name} is not finite. For no limit on that side, leave it out.", field=name)
-    return Constant(float(given))
-
-
-def _limit_values(design: Design, name: str, node: Node | None) -> Limit:
-    if node is None or isinstance(node, Constant):
-        return None if node is None else float(node.value)
-    with blame(name):
-        return design.sample.numbers(node)
-
-
-def _censor(design: Design, lower: Limit, upper: Limit) -> Floats:
-    """Hold the design's outcome between the limits. Returns -1 for a row at the lower one, and 1 at the upper."""
-    if lower is not None and upper is not None and (crossed := np.greater_equal(lower, upper)).any():
-        if crossed.ndim == 0:
-            raise InvalidRequest(f"lower is {lower:g} and upper is {upper:g}. Put lower below upper.", field="lower")
-        row = design.sample.first_row(crossed)
-        message = f"lower is not below upper in row {row}. Correct the limits, or leave such rows out with where."
-        raise InvalidData(message, field="lower", row=row)
-    y, side = design.y, np.zeros(design.sample.size)
-    # An outcome that was once a float32 misses a limit such as 0.1 by its rounding.
-    rounding = design.rounding[-1]
-    for sign, limit in ((-1, lower), (1, upper)):
-        if limit is not None:
-            beyond = y <= limit + rounding * np.abs(limit) if sign < 0 else y >= limit - rounding * np.abs(limit)
-            side += sign * beyond
-            np.copyto(y, limit, where=beyond)
-    return side
 
 
 def _fit(design: Design, side: Floats) -> IndexFit:

@@ -30,9 +30,9 @@ class TobitRequest(MarginFields, ModelRequest):
     )
 
     lower: float | str | None = None
-    """A number or a column. A value at or below it is censored there. Give this, `upper` or both."""
+    """A number, a column or an expression. A value at or below it is censored there. Give this, `upper` or both."""
     upper: float | str | None = None
-    """A number or a column. A value at or above it is censored there."""
+    """A number, a column or an expression. A value at or above it is censored there."""
     response: Literal["observed", "latent", "uncensored", "probability"] = "observed"
     """What margins and predictions are of: the mean of the censored outcome, that of the latent one, the mean given no
     censoring, or the probability of no censoring."""

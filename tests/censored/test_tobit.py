@@ -116,3 +116,28 @@ def test_bad_input(formula, options, code, words):
 
 def test_a_dummy_that_is_censored_on_both_sides_has_an_estimate():
     assert np.isfinite(figures(tobit(FRAME, "y ~ x + I(abs(y) > 2)", lower=-1, upper=1))).all()
+
+
+@pytest.mark.parametrize("cap", [1.05, 3.3, 5.1, 6.1])
+@pytest.mark.parametrize("form", ["log({})", "I({} / 10)", "sqrt({})"])
+def test_a_top_code_in_float32_is_found_through_a_transform(cap, form):
+    exact = FRAME.assign(wage=np.minimum(np.exp(FRAME.y), cap))
+    fields = {"formula": f"{form.format('wage')} ~ x", "upper": form.format(cap)}
+    single, double = tobit(exact.astype({"wage": "float32"}), **fields), tobit(exact, **fields)
+    assert single.fit.right_censored == double.fit.right_censored == (exact.wage == cap).sum()
+    assert figures(single) == approx(figures(double), rel=1e-5)
+
+
+def test_a_limit_may_be_a_constant_expression():
+    fields = {"formula": "y ~ x", "margins": "average", "predict": {"x": [1]}}
+    written, given = tobit(FRAME, upper="log(3)", **fields), tobit(FRAME, upper=np.log(3), **fields)
+    assert written.margins["x"].estimate == approx(given.margins["x"].estimate)
+    assert written.predictions[0].estimate == approx(given.predictions[0].estimate)
+
+
+def test_a_limit_that_censors_nothing_points_to_the_pile():
+    frame = FRAME.assign(y=np.minimum(FRAME.y, np.log(3)))
+    [note] = tobit(frame, "y ~ x", lower=0, upper=1.099).notes
+    assert note.code == "limit_not_reached"
+    assert f"1.09861228866811, in {(FRAME.y > np.log(3)).sum()} rows" in note.message
+    assert not tobit(frame, "y ~ x", lower=0, upper=1.09861228866811).notes
