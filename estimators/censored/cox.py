@@ -126,6 +126,9 @@ def cox(table: Table, spec: CoxSpec) -> CoxResult:
 
 def _design(table: Table, spec: CoxSpec, columns: SpellColumns) -> Design:
     """It has no intercept, which the baseline takes up. Its one effect is the strata, all combined."""
+    if spec.formula.lstrip().startswith("Surv("):
+        message = "The outcome is the duration alone, with no Surv(). Give the status in event, and any start in entry."
+        raise InvalidFormula(message, field="formula")
     formula = model_formula(spec.formula, table)
     strata = tuple(dict.fromkeys(node for term in formula.effects for node in term))
     formula = replace(formula, intercept=True, effects=(strata,) if strata else ())

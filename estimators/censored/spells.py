@@ -7,7 +7,6 @@ import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
 from estimators.censored.fields import column_or_expression
-from estimators.data.column import level_text
 from estimators.data.groups import Groups, factorize
 from estimators.data.table import Table
 from estimators.errors import InvalidData, blame
@@ -53,6 +52,7 @@ class Spells:
     def of(cls, sample: Sample, duration: Node, columns: SpellColumns) -> "Spells":
         ends, events = sample.numbers(duration), _events(sample, columns.event)
         if columns.entry is None:
+            refuse_dates(sample, duration)
             exits, times = _distinct_times(ends)
             return cls(times, exits, None, events, tuple(_negative_notes(label(duration), times, exits)))
         with blame("entry"):
@@ -71,6 +71,13 @@ class Spells:
         return cls(times, exits, entries, events, ())
 
 
+def refuse_dates(sample: Sample, duration: Node) -> None:
+    """The day on which a spell ended says nothing of how long it lasted."""
+    if sample.whole(duration).kind == "date":
+        message = f"'{label(duration)}' holds dates. For a spell's length in days, write end - start."
+        raise InvalidData(message, column=label(duration))
+
+
 def _events(sample: Sample, node: Node) -> Bools:
     with blame("event"):
         values, name = sample.numbers(node), label(node)
@@ -78,8 +85,8 @@ def _events(sample: Sample, node: Node) -> Bools:
         if (other := ~events & (values != 0)).any():
             row = sample.first_row(other)
             raise InvalidData(
-                f"'{name}' is {level_text(float(values[other][0]))} in row {row}. An event is 1, and a censored spell "
-                f"0. Write a condition, such as {name} == {level_text(float(values.max()))}.",
+                f"'{name}' is {values[other][0]:.15g} in row {row}. An event is 1, and a censored spell 0. Write a "
+                f"condition, such as {name} == {values.max():.15g}.",
                 column=name,
                 row=row,
             )

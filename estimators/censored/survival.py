@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.censored.spells import RiskSets, SpellColumns, Spells, running_sums
+from estimators.censored.spells import RiskSets, SpellColumns, Spells, refuse_dates, running_sums
 from estimators.core.display.result import Result
 from estimators.core.estimator import estimator
 from estimators.core.inference.p_values import chi_squared_test, critical_value
@@ -107,9 +107,7 @@ def survival(table: Table, spec: SurvivalSpec) -> SurvivalResult:
     with blame("by"):
         groups = sample.groups(*by) if by else None
     with blame("duration"):
-        if sample.whole(duration).kind == "date":
-            message = f"'{label(duration)}' holds dates. For a spell's length in days, write end - start."
-            raise InvalidData(message, column=label(duration))
+        refuse_dates(sample, duration)
         spells = Spells.of(sample, duration, columns)
     weights = np.ones(sample.size) if sample.weights is None else sample.weights
     if weights.sum() > LARGEST_EXACT_INTEGER:

@@ -178,3 +178,10 @@ def test_spells_on_a_calendar(post):
     )
     assert "end - start" in post("censored/survival", 422, data=dated, duration="t", event="event")["detail"]
     assert post("censored/survival", data=dated, duration="t - entry", event="event")["curves"][0]["time"] == 1
+    assert "end - start" in post("censored/cox", 422, data=dated, formula="t ~ x", event="event")["detail"]
+
+
+def test_the_habits_of_r_get_their_mend(post):
+    coded = FRAME.assign(status=FRAME.event + 1)
+    assert "status == 2." in post("censored/cox", 422, data=coded, formula="t ~ x", event="status")["detail"]
+    assert "in event" in post("censored/cox", 422, data=coded, formula="Surv(t, event) ~ x", event="event")["detail"]
