@@ -12,14 +12,14 @@ from estimators.core.report.surface import Population
 from estimators.core.spec import ModelSpec
 from estimators.data.matching import level_places
 from estimators.data.table import Table
-from estimators.errors import blame, renaming
+from estimators.errors import InvalidData, InvalidFormula, blame, renaming
 from estimators.formula.design import Design, build_design
 from estimators.formula.encoding import variable_of
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import label
 from estimators.formula.terms import Formula, model_formula
 from estimators.lazy import lazy
-from estimators.notes import Note
+from estimators.notes import Note, appended
 
 _NO_EXCLUSION = Note(
     "no_exclusion",
@@ -38,12 +38,17 @@ class Equations:
     @classmethod
     def of(cls, table: Table, spec: ModelSpec, selection: str) -> "Equations":
         formula = model_formula(spec.formula, table, effects=False)
+        if "~" not in selection.lstrip()[1:]:
+            raise InvalidFormula(f"selection needs an outcome before '~'. {_advice(formula)}", field="selection")
         # The outcome's values are read inside, and their errors go back to its own field.
         with renaming({"formula": "selection", "outcome": "formula"}):
             chooser = model_formula(selection, table, effects=False)
             narrow = partial(_with_values_where_selected, formula, chooser)
             every = build_design(table, chooser, spec, weight_type="probability", narrow=narrow)
             with blame("selection"):
+                if (every.y == 1).all():
+                    cause = f"'{every.names[-1]}' selects every row used.{appended(every.sample.notes)}"
+                    raise InvalidData(f"{cause} {_advice(formula)}", column=every.names[-1])
                 require_binary(every)
         selected = every.sample.narrowed(every.y == 1)
         return cls(build_design(table, formula, spec, weight_type="probability", narrow=lambda _: selected), every)
@@ -83,6 +88,11 @@ class Equations:
             known = factor.distinct
             usable &= np.isfinite(column.values) if known is None else level_places(column, known) >= 0
         return Population(sample.narrowed(usable), fitted=fitted_variables(self.outcome.encoding, self.outcome))
+
+
+def _advice(formula: Formula) -> str:
+    seen = f"I(not is_missing({label(formula.outcome)}))"
+    return f"The data must hold the rows that were not selected too. If gaps mark them, write {seen} ~ terms."
 
 
 def _with_values_where_selected(formula: Formula, chooser: Formula, sample: Sample) -> Sample:

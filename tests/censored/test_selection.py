@@ -148,3 +148,12 @@ def test_two_steps_have_no_likelihood_to_draw(post):
     fields = {"formula": "y ~ x", "selection": "seen ~ x + z", "hypotheses": "outcome.x = 1", "include": "plots"}
     answer = post("censored/selection", data=made(1), method="two_step", **fields)
     assert [plot["name"] for plot in answer["plots"]] == ["fitted_line", "coefficients"]
+
+
+@pytest.mark.parametrize("written", ["x + z", "~ x + z", "I(wage > 0) ~ x + z"])
+def test_selection_by_gaps_is_spelt_out(post, written):
+    frame = made(1)
+    fields = {"data": frame.assign(wage=np.exp(frame.y).where(frame.seen == 1)), "formula": "log(wage) ~ x"}
+    mend = "I(not is_missing(log(wage)))"
+    assert mend in post("censored/selection", 422, selection=written, **fields)["detail"]
+    assert post("censored/selection", selection=f"{mend} ~ x + z", **fields)["fit"]["selected"] == frame.seen.sum()

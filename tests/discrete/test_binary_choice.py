@@ -237,3 +237,10 @@ def test_least_squares_is_untroubled_by_a_far_row_that_fits(made):
     far = pd.concat([made, made[:1].assign(x=1e9, y=1)])
     with_it, without = (discrete.probit(frame, "y ~ x", method="nls").coefficients["x"] for frame in (far, made))
     assert with_it.estimate == pytest.approx(without.estimate)
+
+
+@pytest.mark.parametrize(
+    ("values", "mend"), [([1, 2], "I(y == 2)"), ([0, 40], "I(y > 0)"), ([0, 0.5], "discrete/fractional")]
+)
+def test_the_mend_suits_the_outcome(post, values, mend):
+    assert mend in post("discrete/logit", 422, data={"y": values * 2, "x": [1, 2, 4, 3]}, formula="y ~ x")["detail"]

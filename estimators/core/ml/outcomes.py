@@ -41,9 +41,18 @@ def mentioning_dropped_rows(design: Design) -> Iterator[None]:
 
 
 def require_binary(design: Design) -> None:
-    rule = f"A binary outcome is 0 or 1, or boolean. Recode it, or write a condition such as I({design.names[-1]} > 0)."
-    refuse_values(design, (design.y != 0) & (design.y != 1), rule)
+    if (other := (design.y != 0) & (design.y != 1)).any():
+        refuse_values(design, other, f"A binary outcome is 0 or 1, or boolean. {_recoding(design)}")
     require_variation(design)
+
+
+def _recoding(design: Design) -> str:
+    name, least, most = design.names[-1], design.y.min(), design.y.max()
+    if least >= 0 and most <= 1:
+        return "For a share, use discrete/fractional."
+    # Surveys code yes and no as 1 and 2, which are both above zero.
+    condition = f"{name} > 0" if least <= 0 else f"{name} == {most:.15g}"
+    return f"Recode it, or write a condition such as I({condition})."
 
 
 def outcome_levels(design: Design) -> Column:
