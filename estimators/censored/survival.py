@@ -11,6 +11,7 @@ from estimators.censored.spells import RiskSets, SpellColumns, Spells, refuse_da
 from estimators.core.display.result import Result
 from estimators.core.estimator import estimator
 from estimators.core.inference.p_values import chi_squared_test, critical_value
+from estimators.core.ml.outcomes import labelled
 from estimators.core.records import Key, Lead, Listing, Number, Silent, Test
 from estimators.core.spec import check_level
 from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Level
@@ -142,7 +143,7 @@ def survival(table: Table, spec: SurvivalSpec) -> SurvivalResult:
 def _levels(groups: Groups | None, codes: Ints) -> Column | list[Level] | None:
     if groups is None or groups.distinct is None:
         return None if groups is None else [groups.levels[code] for code in codes]
-    return groups.distinct.take(codes)
+    return labelled(groups.distinct).take(codes)
 
 
 def _curves(sets: RiskSets, times: Floats, weights: Floats, edges: Ints, level: float) -> dict[str, Floats]:

@@ -16,7 +16,7 @@ from estimators.core.inference.covariance import choose_vcov
 from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import is_interior, refuse_separation
 from estimators.core.ml.index_model import IndexFit, kept_columns
-from estimators.core.ml.outcomes import mentioning_dropped_rows, outcome_levels
+from estimators.core.ml.outcomes import labelled, mentioning_dropped_rows, outcome_levels
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.ml.separation import separation_error
 from estimators.core.records import Facts
@@ -61,11 +61,11 @@ def multinomial(table: Table, spec: MultinomialSpec) -> MultinomialResult:
     table.require_single()
     formula = model_formula(spec.formula, table, effects=False)
     design = build_design(table, formula, spec, weight_type="probability", categorical=True)
-    levels, kind = outcome_levels(design), choose_vcov(spec, design)
-    reference = _reference(design, levels, spec.reference)
+    distinct, kind = outcome_levels(design), choose_vcov(spec, design)
+    levels, reference = labelled(distinct), _reference(design, distinct, spec.reference)
     # The model's codes put the reference first.
     design.y[...] = np.where(design.y == reference, 0, design.y + (design.y < reference))
-    equations = [level_text(levels.level_name(value)) for value in np.delete(levels.values, reference)]
+    equations = [level_text(level) for place, level in enumerate(levels.cells()) if place != reference]
     names = [f"{equation}.{term}" for equation in equations for term in design.terms]
     with mentioning_dropped_rows(design):
         _refuse_empty_cells(design, levels)
@@ -96,7 +96,7 @@ def _reference(design: Design, levels: Column, wanted: Level | None) -> int:
         assert wanted is not None
         raise InvalidData(
             f"The reference '{level_text(wanted)[:80]}' is not a level of '{design.names[-1]}' in the rows used. "
-            f"Choose from {listing(map(level_text, levels.cells()))}.",
+            f"Choose from {listing(map(level_text, labelled(levels).cells()))}.",
             field="reference",
             column=design.names[-1],
         )
@@ -122,7 +122,7 @@ def _refuse_empty_cells(design: Design, levels: Column) -> None:
         # A few rows rule out most quantities.
         if column[:64].min() >= 0 and column.min() == 0 < column.max():
             for level in np.flatnonzero(groups.totals(column) == 0):
-                name = level_text(levels.level_name(levels.values[level]))
+                name = level_text(levels.cells()[level])
                 raise separation_error([term], design.names[-1], f"in some rows, none of which is '{name[:80]}'")
 
 

@@ -15,7 +15,7 @@ from estimators.core.linear.fit import check_observations
 from estimators.core.ml.binary import fit_binary, is_interior
 from estimators.core.ml.families import Family
 from estimators.core.ml.index_model import IndexFit, kept_columns
-from estimators.core.ml.outcomes import mentioning_dropped_rows, outcome_levels
+from estimators.core.ml.outcomes import labelled, mentioning_dropped_rows, outcome_levels
 from estimators.core.ml.results import DiscreteStatistics, discrete_statistics, likelihood_model
 from estimators.core.records import Facts
 from estimators.core.report.reporting import report
@@ -58,7 +58,7 @@ def ordered(table: Table, spec: OrderedSpec) -> OrderedResult:
     # The cuts span an intercept, so the design has one, for the rank rule and for the contrasts of categories.
     formula = replace(model_formula(spec.formula, table, effects=False), intercept=True)
     design = build_design(table, formula, spec, weight_type="probability", categorical=True)
-    levels = _put_in_order(design, spec.levels)
+    levels = labelled(_put_in_order(design, spec.levels))
     kind, cuts = choose_vcov(spec, design), [f"cut{place}" for place in range(1, len(levels.values))]
     fit, null = _fit(design, ordered_family(spec.link, len(levels.values)), len(cuts))
     mean = Mean(design.encoding, fit.model.family.response, outcomes=levels)
@@ -100,7 +100,7 @@ def _listed_order(name: str, distinct: Column, listed: Sequence[Level]) -> Ints:
         if place in order:
             raise InvalidRequest(f"levels has '{level_text(level)[:80]}' twice. List each once.", field="levels")
         order += [] if place is None else [place]
-    if unlisted := [level for place, level in enumerate(distinct.cells()) if place not in order]:
+    if unlisted := [level for place, level in enumerate(labelled(distinct).cells()) if place not in order]:
         message = (
             f"'{name}' holds {listing(unlisted)}, which levels lacks. List it, or leave those rows out with where."
         )

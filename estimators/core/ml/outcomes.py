@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from estimators.arrays import Bools
-from estimators.data.column import Column
+from estimators.data.column import Column, level_text
 from estimators.errors import InvalidData, Separation
 from estimators.formula.design import Design
 from estimators.notes import appended
@@ -69,6 +69,15 @@ def outcome_levels(design: Design) -> Column:
             column=name,
         )
     return distinct
+
+
+def labelled(levels: Column) -> Column:
+    """Codes with value labels go by those in results, as the levels of a category do."""
+    if not levels.traits.value_labels:
+        return levels
+    names = [level_text(levels.level_name(value)) for value in levels.values.tolist()]
+    labels, places = np.unique(names, return_inverse=True)
+    return Column("text", places.astype(np.float64), labels.tolist(), missing=None)
 
 
 def require_counts(design: Design) -> None:
