@@ -30,8 +30,10 @@ def read_limit(table: Table, name: str, given: float | str | None) -> Node | Non
 
 
 def limit_values(design: Design, name: str, node: Node | None) -> Limit:
-    if node is None or isinstance(node, Constant):
-        return None if node is None else float(node.value)
+    if node is None:
+        return None
+    if isinstance(node, Constant) and isinstance(node.value, float):
+        return node.value
     with blame(name):
         return design.sample.numbers(node)
 

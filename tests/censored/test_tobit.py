@@ -135,6 +135,10 @@ def test_a_limit_may_be_a_constant_expression():
     assert written.predictions[0].estimate == approx(given.predictions[0].estimate)
 
 
+def test_a_limit_is_no_text(post):
+    assert post("censored/tobit", 422, data=FRAME, formula="y ~ x", upper="'high'")["errors"][0]["field"] == "upper"
+
+
 def test_a_limit_that_censors_nothing_points_to_the_pile():
     frame = FRAME.assign(y=np.minimum(FRAME.y, np.log(3)))
     [note] = tobit(frame, "y ~ x", lower=0, upper=1.099).notes
