@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
-from estimators.data.column import level_text
+from estimators.censored.fields import column_or_expression
 from estimators.data.groups import Groups, factorize
 from estimators.data.table import Table
-from estimators.errors import InvalidData, InvalidFormula, blame
-from estimators.formula.parser import parse_expression
+from estimators.errors import InvalidData, blame
 from estimators.formula.sample import Sample
-from estimators.formula.syntax import Name, Node, label
+from estimators.formula.syntax import Node, label
 from estimators.lazy import lazy
 from estimators.notes import Note, counted
 from estimators.runtime.compiled import In1, InInts, Out1, Out2, kernel, sequential_kernel
@@ -31,22 +30,12 @@ class SpellColumns:
 
     @classmethod
     def of(cls, table: Table, event: str, entry: str | None) -> "SpellColumns":
-        return cls(_expression(table, event, "event"), None if entry is None else _expression(table, entry, "entry"))
+        ended = column_or_expression(table, event, "event")
+        return cls(ended, None if entry is None else column_or_expression(table, entry, "entry"))
 
     @property
     def needs(self) -> list[tuple[str, Node]]:
         return [("event", self.event), *([] if self.entry is None else [("entry", self.entry)])]
-
-
-def _expression(table: Table, text: str, field: str) -> Node:
-    with blame(field):
-        try:
-            return Name(text) if text in table else parse_expression(text)
-        except InvalidFormula:
-            # Without an operator it was meant for a column's name, and the error should offer the nearest.
-            if set(text).isdisjoint("=<>()"):
-                return Name(text)
-            raise
 
 
 @dataclass(frozen=True)
@@ -63,6 +52,7 @@ class Spells:
     def of(cls, sample: Sample, duration: Node, columns: SpellColumns) -> "Spells":
         ends, events = sample.numbers(duration), _events(sample, columns.event)
         if columns.entry is None:
+            refuse_dates(sample, duration)
             exits, times = _distinct_times(ends)
             return cls(times, exits, None, events, tuple(_negative_notes(label(duration), times, exits)))
         with blame("entry"):
@@ -81,6 +71,13 @@ class Spells:
         return cls(times, exits, entries, events, ())
 
 
+def refuse_dates(sample: Sample, duration: Node) -> None:
+    """The day on which a spell ended says nothing of how long it lasted."""
+    if sample.whole(duration).kind == "date":
+        message = f"'{label(duration)}' holds dates. For a spell's length in days, write end - start."
+        raise InvalidData(message, column=label(duration))
+
+
 def _events(sample: Sample, node: Node) -> Bools:
     with blame("event"):
         values, name = sample.numbers(node), label(node)
@@ -88,8 +85,8 @@ def _events(sample: Sample, node: Node) -> Bools:
         if (other := ~events & (values != 0)).any():
             row = sample.first_row(other)
             raise InvalidData(
-                f"'{name}' is {level_text(float(values[other][0]))} in row {row}. An event is 1, and a censored spell "
-                f"0. Write a condition, such as {name} == {level_text(float(values.max()))}.",
+                f"'{name}' is {values[other][0]:.15g} in row {row}. An event is 1, and a censored spell 0. Write a "
+                f"condition, such as {name} == {values.max():.15g}.",
                 column=name,
                 row=row,
             )
