@@ -1,5 +1,6 @@
 """From the result of one fit, or of a stack, to rows of the batch's parts."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,6 +55,8 @@ class Reader:
             source = new if path == "predictions" else table if path.rpartition(".")[2] in _BY_INPUT_ROW else None
             columns = _chosen(columns, variant, found) if source is None else _renumbered(columns, source)
             found.references |= _references(result, columns.get("term", ()))
+            if path == "coefficients":
+                found.references |= _outcome_references(result, columns["term"])
             found.parts[path] = [self._piece(columns, part.keys, fits, variant)]
         if self.export is not None:
             found.models.append((int(fits[0]), self.export(result, variant)))
@@ -118,6 +121,17 @@ def _references(result: Any, terms: Iterable[str]) -> dict[str, dict[str, None]]
         for factor in factors
         if factor.name in shown and (factor, factor.reference) not in coded
     }
+
+
+def _outcome_references(result: Any, terms: Collection[str]) -> dict[str, dict[str, None]]:
+    """The level that log odds are set against, or the levels that cuts lie between."""
+    if hasattr(result, "reference"):
+        levels = [result.reference]
+    elif hasattr(result, "levels") and any(re.fullmatch(r"cut\d+", term) for term in terms):
+        levels = result.levels
+    else:
+        return {}
+    return {result.source.design.names[-1]: {" < ".join(map(level_text, levels)): None}}
 
 
 def _match(term: str, wanted: Collection[str]) -> str | None:

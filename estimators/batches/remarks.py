@@ -21,8 +21,9 @@ def reference_notes(harvest: Harvest) -> list[Note]:
     return [
         Note(
             "references_differ",
-            f"The fits set '{name}' against different levels ({listing(sorted(levels), 4)}), so its dummies cannot be "
-            "compared across them. Name one level, as in C(x, ref='a').",
+            f"The fits set '{name}' against different levels ({listing(sorted(levels), 4)}), so its terms cannot be "
+            "compared across them. Name one level, as in C(x, ref='a'). For an outcome, set reference, or merge the "
+            "levels that some fits lack.",
         )
         for name, levels in harvest.references.items()
         if len(levels) > 1

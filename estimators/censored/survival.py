@@ -17,7 +17,7 @@ from estimators.core.spec import check_level
 from estimators.data.column import LARGEST_EXACT_INTEGER, Column, Level
 from estimators.data.groups import Groups
 from estimators.data.table import Table
-from estimators.errors import InvalidData, blame
+from estimators.errors import InvalidData, InvalidRequest, blame
 from estimators.formula.ordering import RowSpec
 from estimators.formula.sample import Sample, SampleSpec, variable
 from estimators.formula.syntax import Names, as_names, label
@@ -44,12 +44,17 @@ class SurvivalSpec(RowSpec):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_level(self.level)
+        if self.weights is not None and self.weight_type is None:
+            raise InvalidRequest(
+                "These curves take only weights that count identical spells: sampling weights would make their "
+                "intervals far too narrow. For counts, set weight_type to 'frequency'. For sampling weights, use cox.",
+                field="weight_type",
+            )
 
     @property
     def sampling(self) -> SampleSpec:
-        kind = self.weight_type if self.weights is None else "frequency"
-        rows = {name: getattr(self, name) for name in ("where", "entity", "time", "frequency", "weights")}
-        return SampleSpec(**rows, weight_type=kind)
+        names = ("where", "entity", "time", "frequency", "weights", "weight_type")
+        return SampleSpec(**{name: getattr(self, name) for name in names})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -263,7 +263,7 @@ class Sample:
         weights, name = self.numbers(node), label(node)
         faults = [(weights < 0, "is negative", "Weights must be zero or more.")]
         if self.spec.weight_type == "frequency":
-            mend = "Frequency weights count rows; use weight_type 'analytic' or 'probability' for others."
+            mend = "Frequency weights count rows. Other weights need another weight_type, where the model has one."
             faults.append((weights != np.floor(weights), "is not a whole number", mend))
         for flagged, cause, mend in faults:
             if flagged.any():

@@ -103,6 +103,6 @@ class SurvivalRequest(PlotsField, TimeFields, SpellFields, DataRequest):
     weights: str | None = None
     """A column of whole numbers: how many spells each row stands for."""
     weight_type: Literal["frequency"] | None = None
-    """Weights here always repeat rows."""
+    """Required with `weights`, since sampling weights are not taken."""
     level: float = Field(0.95, gt=0, lt=1)
     """The coverage of confidence intervals."""

@@ -18,7 +18,7 @@ from service.analyses.fitted_rows import absorbed_in, outcome_means
 from service.catalogue import find_analysis
 
 # The fields of a request that a table reports.
-_SETTINGS = ("where", "key", "weights", "weight_type", "offset", "level", "formula")
+_SETTINGS = ("where", "key", "weights", "weight_type", "offset", "response", "level", "formula")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

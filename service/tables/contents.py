@@ -32,6 +32,7 @@ class Contents:
             Line("Outcome", [model.outcome and label(model.outcome) for model in models]),
             Line("Method", [model.result.get("method", "").replace("_", " ") for model in models]),
             Line("Link", [model.result.get("link") for model in models]),
+            Line("Response", [model.settings.get("response") for model in models]),
             Line("Quantile", [_text(model.result.get("fit", {}).get("quantile")) for model in models]),
             Line("Error structure", [model.result.get("structure") for model in models]),
             Line("Standard errors", [self._covariance(model.result.get("vcov")) for model in models]),

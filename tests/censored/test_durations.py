@@ -8,7 +8,7 @@ from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import survdiff
 
 from estimators.censored import cox, survival
-from estimators.errors import EstimandError
+from estimators.errors import EstimandError, InvalidRequest
 from tests.censored.samples import SPELLS, codes, figures, made, repeated
 
 FRAME = made(1)
@@ -149,7 +149,10 @@ def test_curves_match_survfit():
 
 
 def test_weights_repeat_spells():
-    ours, plain = survival(FRAME, "t", "event", by="g", weights="w"), survival(repeated(FRAME), "t", "event", by="g")
+    with pytest.raises(InvalidRequest, match="sampling weights"):
+        survival(FRAME, "t", "event", weights="w")
+    ours = survival(FRAME, "t", "event", by="g", weights="w", weight_type="frequency")
+    plain = survival(repeated(FRAME), "t", "event", by="g")
     for part in ("curves", "medians", "tests"):
         pd.testing.assert_frame_equal(ours.to_frame(part), plain.to_frame(part))
 

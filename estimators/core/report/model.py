@@ -21,7 +21,7 @@ from estimators.core.spec import At, MarginKind, OnInvalid, check_choice, check_
 from estimators.data.table import Data
 from estimators.errors import InvalidRequest, blame
 from estimators.formula.syntax import Names
-from estimators.notes import Note
+from estimators.notes import Note, counted
 
 NO_MEAN = "This model has no mean to evaluate at new rows."
 
@@ -134,7 +134,8 @@ def _margins_over(
     if options.margins == "predicted" and model.refusal is not None:
         raise InvalidRequest(model.refusal, field="margins")
     # Effects only shift a linear mean, so its slopes need none of their columns.
-    effects = () if mean.linear and options.margins != "predicted" else predictor.effects
+    needs_level = not mean.linear or options.margins == "predicted"
+    effects = predictor.effects if needs_level else ()
     needs = predictor.inputs if effects else mean.inputs
     sample = predictor.sample(predictor.read(data), needs, weighted=True, where=where)
     rows, used = NewRows(sample), np.zeros(sample.table.rows, dtype=bool)
@@ -145,5 +146,12 @@ def _margins_over(
     rows.refuse(among=used)
     for node in (factor.node for factor in mean.encoding.factors if factor.levels is None):
         sample.numbers(node)
+    if predictor.identification is not None and needs_level:
+        codes = [rows.codes(effect)[used] for effect in effects]
+        loose = predictor.identification.undetermined(rows.matrix(mean.encoding)[:, used], codes)
+        if loose.any():
+            message = f"Margins leave out {counted(loose.sum(), 'row')} whose mean the fitted data does not determine."
+            sample = sample.narrowed(~loose, Note("rows_dropped", message))
+            shift = None if shift is None else shift[~loose]
     found, notes = margins(mean, model.estimates, Population(sample, shift, fitted=model.variables), options)
     return found, [*sample.notes, *notes]

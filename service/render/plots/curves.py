@@ -70,7 +70,10 @@ class Slice:
     def columns(self, values: Floats) -> Floats:
         """(m, k)."""
         variables, name = self.base.variables, self.variable.name
-        moved = {**self.base.values, name: self.variable.held(values)}
+        # A column's statistics have a value in each row, and the line has no rows.
+        average = self.subject.average
+        held = {key: own.holding(np.array(average(own.values))) for key, own in variables.statistics.items()}
+        moved = {**held, **self.base.values, name: self.variable.held(values)}
         setting = Setting(variables, moved, None, (self.base, set(variables.factors[name])))
         columns = [np.broadcast_to(setting.column(parts), values.shape) for parts in variables.encoding.columns]
         return np.column_stack(columns)
