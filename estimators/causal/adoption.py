@@ -1,7 +1,7 @@
 """When each entity's treatment starts, on the calendar of the time column."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,8 @@ from estimators.lazy import lazy
 from estimators.notes import Note, appended, counted
 from estimators.runtime.budget import check_deadline
 
+# With fewer independent units behind an estimate, its error leaves out most of their own noise.
+FEW_UNITS = 5
 _KINDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "text": "text"}
 # 1 January 1960, in days since 1970.
 _STATA_ZERO = -3653
@@ -150,10 +152,12 @@ class Adoption:
         if not self.never:
             dropped = appended(self.sample.notes)
             mend = f"Give the first treated period as '{self.sample.spec.time}' writes it."
-            message = (
-                f"By '{self.name}', no entity starts treatment after the first period and by the last; see {example}."
-                f"{dropped} {mend if self.switches is None else 'It must be 0 before treatment, and 1 from then on.'}"
-            )
+            if self.switches is not None:
+                mend = "It must be 0 before treatment, and 1 from then on."
+            span = "after the first period and by the last"
+            if self.anticipation and any(note.code == "always_treated" for note in self.sample.notes):
+                span, mend = "late enough to be seen at its base", "Give a later base."
+            message = f"By '{self.name}', no entity starts treatment {span}; see {example}.{dropped} {mend}"
         elif self.counts[-1] or (not never and self.never > 1):
             return
         else:
@@ -174,11 +178,27 @@ class Adoption:
                 f"{np.count_nonzero(self.late):,}, such as {self.example(self.late)[0]}."
             )
             notes.append(Note("treated_after_sample", message))
-        small = [label for label, count in zip([*self.labels, "never"], self.counts, strict=True) if 0 < count < 5]
-        if small:
-            message = f"Fewer than 5 {self.noun} make up {counted(len(small), 'cohort')} ({listing(small)})"
-            notes.append(Note("small_cohorts", f"{message}, so errors that rest on them can be far too small."))
         return notes
+
+    def independent_units(self, clusters: Sequence[Groups]) -> Groups:
+        """The entities or, where clusters hold them whole, as states hold counties, the fewest such clusters."""
+        entity = self.sample.spec.entity
+        entities = self.sample.groups(Name(entity)) if self.by_row and entity is not None else self.entities
+        wider = (groups for groups in clusters if groups.count < entities.count and entities.nested_in(groups))
+        return min(wider, key=lambda groups: groups.count, default=entities)
+
+    def small_cohort_notes(self, units: Groups) -> list[Note]:
+        _, pairs = factorize(self.cohorts * float(units.count) + units.codes[self.entities.examples])
+        counts = np.diff(np.searchsorted(pairs, np.arange(self.never + 2) * units.count))
+        small = [label for label, count in zip([*self.labels, "never"], counts, strict=True) if 0 < count < FEW_UNITS]
+        if not small:
+            return []
+        noun = self.noun if units is self.entities else f"levels of '{units.name}'"
+        message = (
+            f"Fewer than {FEW_UNITS} {noun} make up {counted(len(small), 'cohort')} ({listing(small)}), so errors that "
+            "rest on them can be far too small, and pre_trends can reject too often."
+        )
+        return [Note("small_cohorts", message)]
 
 
 def _first_values(sample: Sample, name: str, column: Column, entities: Groups) -> Floats:

@@ -83,8 +83,8 @@ class Cells:
         after = self.events >= 0
         return replace(self, cohorts=self.cohorts[after], slots=self.slots[after], estimated=self.estimated[after])
 
-    def support(self, entities: Groups) -> Ints:
-        """How many of the `entities` have rows in the estimated cells of each lead."""
+    def support(self, units: Groups) -> Ints:
+        """How many of the `units` have rows in the estimated cells of each lead."""
         adoption, count = self.adoption, len(self.leads)
         chosen = self.estimated & np.isin(self.events, self.leads)
         check_size(adoption.never + 1, len(adoption.periods))
@@ -92,8 +92,8 @@ class Cells:
         places[self.cohorts[chosen], self.slots[chosen]] = np.searchsorted(self.leads, self.events[chosen])
         leads = places.take(adoption.row_cells)
         rows = np.flatnonzero(leads >= 0)
-        _, pairs = factorize(leads[rows] * float(entities.count) + entities.codes[rows])
-        return np.diff(np.searchsorted(pairs, np.arange(count + 1) * entities.count))
+        _, pairs = factorize(leads[rows] * float(units.count) + units.codes[rows])
+        return np.diff(np.searchsorted(pairs, np.arange(count + 1) * units.count))
 
     @property
     def notes(self) -> list[Note]:

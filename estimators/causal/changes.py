@@ -8,6 +8,7 @@ from estimators.arrays import Floats, Ints
 from estimators.causal.cells import Cells
 from estimators.causal.comparison import NoOverlap, compare
 from estimators.causal.layout import CellEffect, Layout
+from estimators.data.groups import Groups
 from estimators.errors import blame
 from estimators.lazy import lazy
 from estimators.notes import Note
@@ -63,13 +64,15 @@ class Changes(Layout):
             estimate, influence = comparison.effect(design.y[rows] - design.y[base_rows])
             yield CellEffect(cell, estimate, members, influence, comparison)
 
-    def support(self, cells: Cells) -> Ints:
-        counts = np.zeros(len(cells.leads), dtype=np.int64)
+    def support(self, cells: Cells, units: Groups) -> Ints:
+        """An entity counts only where it is seen in its base period too."""
+        unit_codes = units.codes[self.adoption.entities.examples[self.order]]
+        behind = np.zeros((len(cells.leads), units.count), dtype=bool)
         for cell in np.flatnonzero(cells.estimated & np.isin(cells.events, cells.leads)).tolist():
             cohort = int(cells.cohorts[cell])
             own = self._seen(cohort, int(cells.slots[cell]), np.arange(*self.edges[cohort : cohort + 2]))
-            counts[np.searchsorted(cells.leads, cells.events[cell])] += len(own)
-        return counts
+            behind[np.searchsorted(cells.leads, cells.events[cell]), unit_codes[own]] = True
+        return np.asarray(behind.sum(axis=1))
 
     def notes(self) -> list[Note]:
         if self.balanced:

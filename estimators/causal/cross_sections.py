@@ -15,7 +15,6 @@ from estimators.causal.comparison import Comparison, NoOverlap, Propensity, comp
 from estimators.causal.layout import CellEffect, Layout
 from estimators.core.algebra.least_squares import Factored
 from estimators.errors import Separation, listing
-from estimators.formula.syntax import Name
 from estimators.lazy import lazy
 from estimators.runtime.budget import check_deadline, check_size
 
@@ -53,13 +52,6 @@ class CrossSections(Layout):
             except _NoRegression:
                 raise self._no_regression(cohort, slot) from None
             yield CellEffect(cell, estimate, members, influence, comparison)
-
-    def support(self, cells: Cells) -> Ints:
-        """Rows that share an entity count once, since they share a cluster."""
-        sample = self.design.sample
-        return cells.support(
-            self.adoption.entities if sample.spec.entity is None else sample.groups(Name(sample.spec.entity))
-        )
 
     @lazy
     def _sizes(self) -> Ints:

@@ -103,7 +103,7 @@ class EventStudySpec(InferenceSpec):
         for name, (given, methods) in options.items():
             if given and self.method not in methods:
                 choices = " or ".join(f"'{method}'" for method in methods)
-                message = f"Method '{self.method}' does not take this {name}. Remove it, or use method {choices}."
+                message = f"Method '{self.method}' has no choice of {name}. Remove it, or use method {choices}."
                 raise InvalidRequest(message, field=name)
 
     def _check_periods(self) -> None:

@@ -30,6 +30,7 @@ from estimators.core.records import Detail, Facts, Lead, Listing, Number, Row, R
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
+from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame
 from estimators.formula.design import Design, build_design
@@ -83,13 +84,14 @@ def event_study(table: Table, spec: EventStudySpec) -> EventStudyResult:
     spec = clustered_by_entity(spec)
     design, adoption = _prepare(table, spec)
     method = {"callaway_santanna": _group_time, "imputation": _imputation}.get(spec.method, _regression)
-    cells, fit = method(design, adoption, spec)
+    units = adoption.independent_units(design.clusters)
+    cells, fit = method(design, adoption, units, spec)
     overall, covariates = len(cells.event_times), len(cells.names)
     shown = _in_window(cells.event_times, spec.window)
     fit = dataclasses.replace(fit, shown=[*shown, *range(covariates, len(fit.estimates.names))], separable=True)
     return report(
         EventStudyResult,
-        fit.adding(notes=[*adoption.notes, *cells.notes]),
+        fit.adding(notes=[*adoption.notes, *adoption.small_cohort_notes(units), *cells.notes]),
         spec,
         coefficients=_coefficients(fit, shown, spec),
         event_times=cells.event_times[shown].tolist(),
@@ -132,19 +134,19 @@ def _prepare(table: Table, spec: EventStudySpec) -> tuple[Design, Adoption]:
     return design, adoption
 
 
-def _group_time(design: Design, adoption: Adoption, spec: EventStudySpec) -> _Study:
+def _group_time(design: Design, adoption: Adoption, units: Groups, spec: EventStudySpec) -> _Study:
     layout = (CrossSections if spec.repeated_cross_sections else Changes)(design, adoption, spec.control == "not_yet")
     cells, inference, notes = group_time_effects(layout, choose_vcov(spec, design, "robust"))
-    tested = pre_trends(cells, inference.estimates, layout.support(cells))
+    tested = pre_trends(cells, inference.estimates, layout.support(cells, units))
     df = design.nobs - int(cells.estimated.sum())
     return _Study(cells, _fit(design, inference, df, [*design.notes, *notes], tested, spec))
 
 
-def _imputation(design: Design, adoption: Adoption, spec: EventStudySpec) -> _Study:
+def _imputation(design: Design, adoption: Adoption, units: Groups, spec: EventStudySpec) -> _Study:
     imputed = impute(design, adoption, choose_vcov(spec, design))
     every, estimates = imputed.cells, imputed.inference.estimates
-    units = min((groups.count for groups in design.clusters), default=adoption.entities.count)
-    tested = residual_pre_trends(every, estimates, every.support(adoption.entities), units)
+    clusters = min((groups.count for groups in design.clusters), default=adoption.entities.count)
+    tested = residual_pre_trends(every, estimates, every.support(units), clusters)
     cells = every.treated()
     averages = estimates.select(range(len(every.names) - len(cells.names), len(every.names)))
     inference = dataclasses.replace(imputed.inference, estimates=averages)
@@ -153,7 +155,7 @@ def _imputation(design: Design, adoption: Adoption, spec: EventStudySpec) -> _St
     return _Study(cells, dataclasses.replace(fit, nobs=imputed.nobs))
 
 
-def _regression(design: Design, adoption: Adoption, spec: EventStudySpec) -> _Study:
+def _regression(design: Design, adoption: Adoption, units: Groups, spec: EventStudySpec) -> _Study:
     cells, fit, combinations = dummy_regression(design, adoption, spec)
     inference, names = fit.infer(choose_vcov(spec, design), spec.hac_lags), [*cells.names, *design.terms]
     with blame("covariates"):
@@ -166,7 +168,7 @@ def _regression(design: Design, adoption: Adoption, spec: EventStudySpec) -> _St
             "differ, the estimates mix event times: compare with 'callaway_santanna'."
         )
         notes.append(Note("heterogeneous_effects", message))
-    tested = pre_trends(cells, averages, cells.support(adoption.entities))
+    tested = pre_trends(cells, averages, cells.support(units))
     study = _fit(design, dataclasses.replace(inference, estimates=averages), fit.df_residual, notes, tested, spec)
     if spec.bootstrap is None:
         return _Study(cells, study)

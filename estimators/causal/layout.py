@@ -11,6 +11,7 @@ from estimators.arrays import Floats, Ints
 from estimators.causal.adoption import Adoption
 from estimators.causal.cells import Cells
 from estimators.causal.comparison import Comparison
+from estimators.data.groups import Groups
 from estimators.errors import Separation, listing
 from estimators.formula.design import Design
 from estimators.lazy import lazy
@@ -79,9 +80,9 @@ class Layout(ABC):
     def effects(self, cells: Cells) -> Iterator[CellEffect]:
         """Of the cells that are estimated."""
 
-    @abstractmethod
-    def support(self, cells: Cells) -> Ints:
-        """The treated entities behind each of the cells' leads."""
+    def support(self, cells: Cells, units: Groups) -> Ints:
+        """How many of the `units` hold the treated rows behind each of the cells' leads."""
+        return cells.support(units)
 
     def notes(self) -> list[Note]:
         return []

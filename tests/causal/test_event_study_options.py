@@ -213,6 +213,20 @@ def test_thin_leads_stay_out_of_the_test(options):
     assert "event[-7]" in next(note.message for note in result.notes if note.code == "leads_omitted")
 
 
+@pytest.mark.parametrize("options", [{}, SUN, IMPUTATION, WAVES])
+def test_leads_and_cohorts_are_as_thin_as_their_clusters(options):
+    data = ALL.assign(state=ALL.store.mask(ALL.first_year == 2018, -1))
+    assert not {"small_cohorts", "leads_omitted"} & set(codes(study(data, **options)))
+    notes = {note.code: note.message for note in study(data, cluster="state", **options).notes}
+    assert "levels of 'state' make up 1 cohort ('2018')" in notes["small_cohorts"]
+    assert "event[-7]" in notes["leads_omitted"]
+
+
+def test_cross_sections_count_the_entities_of_a_cohort():
+    latest = ALL[ALL.first_year == 2018].store.unique()
+    assert "small_cohorts" in codes(study(ALL[~ALL.store.isin(latest[2:])], repeated_cross_sections=True))
+
+
 @pytest.mark.parametrize("options", [{}, IMPUTATION])
 def test_one_treated_cluster_is_noted(options):
     data = ALL.assign(state=np.where(ALL.first_year.isna(), ALL.store, 0))
@@ -230,6 +244,7 @@ def test_one_treated_cluster_is_noted(options):
         (DUMMY | {"treatment": "year == first_year"}, "invalid_data", "treatment", "stays on"),
         (DUMMY | {"treatment": "year > 2030"}, "not_identified", "treatment", "0 before"),
         ({"base": 0}, "invalid_request", "base", "before treatment"),
+        ({"base": -20}, "not_identified", "first_treated", "later base"),
         ({"base": [-1, -2]}, "invalid_request", "base", "one base"),
         ({"base": -2, **IMPUTATION}, "invalid_request", "base", "sun_abraham"),
         ({"base": -4, **SUN}, "not_identified", "base", "Cohort 2014"),

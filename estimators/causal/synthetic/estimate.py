@@ -147,14 +147,13 @@ def synthetic_control(table: Table, spec: SyntheticSpec) -> SyntheticResult:
     groups = placebo_groups(controls, len(treated), spec.placebos, spec.seed)
     placebos = Placebos.of(controls, groups, start, did=did)
     count = len(placebos.effects)
-    late = [note for note in adoption.notes if note.code == "treated_after_sample"]
     fit = Fit(
         method=spec.method,
         design=design,
         inference=Inference(_estimates(own, placebos.effects), VcovInfo(type="placebo", df=math.inf), ()),
         nobs=design.nobs,
         df_residual=design.nobs - 1,
-        notes=[*design.notes, *late, *_notes(own, count, len(treated), len(controls))],
+        notes=[*design.notes, *adoption.notes, *_notes(own, count, len(treated), len(controls))],
         explained=count < 2,
         no_resampling=_ONE_TREATED if len(treated) == 1 else None,
         draw_options={"placebos": 0},
