@@ -8,6 +8,7 @@ from estimators.core.linear.fit import LinearFit
 from estimators.data.table import Table
 from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import variable_of
+from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
 from estimators.formula.sample import variable
 from estimators.formula.syntax import Name, Names, Node, Sum, as_names, label, names_in
@@ -49,10 +50,8 @@ def absorbed_terms(
                 node = parser.effects()
                 parser.finish()
             effects, trends = effects_and_trends(node)
-            for name in (
-                name for part in (*chain(*effects), *(slope for _, slope in trends)) for name in names_in(part)
-            ):
-                table[name]
+            for part in (*chain(*effects), *(slope for _, slope in trends)):
+                _require_columns(table, part)
             parts += [part for _, part in node.parts] if isinstance(node, Sum) else [node]
     return effects_and_trends(Sum(tuple(("+", part) for part in parts)))
 
@@ -86,9 +85,16 @@ def unidentified_effect(fit: LinearFit, treatment: str, hint: str) -> NotIdentif
 def _known(table: Table, field: str, text: str) -> Node:
     with blame(field):
         node = variable(table, text)
-        for name in names_in(node):
-            table[name]
+        _require_columns(table, node)
     return node
+
+
+def _require_columns(table: Table, node: Node) -> None:
+    """Inside an expression, a word such as `pi` or `missing` needs no column. Alone, it can only mean one."""
+    scope = Scope(table)
+    for name in names_in(node):
+        if isinstance(node, Name) or not scope.is_constant(name):
+            table[name]
 
 
 def _check_unused(node: Node, field: str, others: Mapping[str, Node]) -> None:

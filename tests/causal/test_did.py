@@ -78,6 +78,7 @@ def test_doubtful_groups_get_notes():
         ({"treated": "g"}, "treated", "text"),
         ({"post": "d"}, "post", "one role"),
         ({"outcome": "log(y - 100)"}, "outcome", "not finite"),
+        ({"outcome": "pi"}, "outcome", "no column 'pi'"),
         ({"outcome": "why"}, "outcome", "no column 'why'"),
         ({"covariates": ["x", "q"]}, "covariates", "no column 'q'"),
         ({"covariates": "y"}, "covariates", "one role"),
@@ -90,3 +91,10 @@ def test_bad_input_is_named(post, fields, field, words):
     frame = two_groups(5)
     refusal = post("causal/did", 422, data=frame.assign(post=frame.z), **FIELDS | fields)
     assert refusal["errors"][0]["field"].partition(".")[0] == field and words in refusal["detail"]
+
+
+def test_fields_may_use_the_constants_of_expressions():
+    frame = two_groups(5)
+    fields = {"outcome": "ifelse(firm > 0, y, missing)", "treated": "ifelse(d == 1, true, false)", "post": "after"}
+    expected = did(frame[frame.firm > 0].assign(turn=np.pi * frame.x), covariates="turn", **FIELDS)
+    assert_allclose(table_of(did(frame, covariates="I(pi * x)", **fields)), table_of(expected))
