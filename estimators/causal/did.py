@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Floats
-from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect
-from estimators.causal.switches import zero_or_one
+from estimators.causal.fields import blame_fields, covariate_terms, read_variables, unidentified_effect, zero_or_one
 from estimators.core.estimator import estimator
 from estimators.core.linear.entities import clustered_by_entity
 from estimators.core.linear.fit import fit_linear

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
+from estimators.arrays import Floats
 from estimators.core.linear.fit import LinearFit
+from estimators.data.column import level_text
 from estimators.data.table import Table
-from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
+from estimators.errors import EstimandError, InvalidData, InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import variable_of
 from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
-from estimators.formula.sample import variable
+from estimators.formula.quantities import quantity
+from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Name, Names, Node, Sum, as_names, label, names_in
 from estimators.formula.terms import Term, effects_and_trends, expand
 
@@ -54,6 +57,24 @@ def absorbed_terms(
                 _require_columns(table, part)
             parts += [part for _, part in node.parts] if isinstance(node, Sum) else [node]
     return effects_and_trends(Sum(tuple(("+", part) for part in parts)))
+
+
+def zero_or_one(sample: Sample, node: Node, field: str) -> Floats:
+    """(..., n): the values of a field that marks some rows."""
+    name, mend = label(node), "Write a comparison that is true where it should be 1, such as"
+    if sample.whole(node).kind == "text":
+        message = f"'{name}' holds text, and must hold 0 and 1. {mend} {name} == '{sample.groups(node).levels[-1]}'."
+        raise InvalidData(message, field=field, column=name)
+    values = quantity(sample, node, field)
+    other = (values != 0) & (values != 1)
+    if other.any():
+        row = sample.first_row(other)
+        message = (
+            f"'{name}' must hold 0 and 1, but is {level_text(float(values[other][0]))} in row {row}. "
+            f"{mend} {name} >= {level_text(float(values.max()))}."
+        )
+        raise InvalidData(message, field=field, column=name, row=row)
+    return values
 
 
 @contextmanager

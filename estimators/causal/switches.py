@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from estimators.arrays import Bools, Floats, Ints
+from estimators.causal.fields import zero_or_one
 from estimators.core.linear.entities import describe_group
 from estimators.data.column import level_text
 from estimators.data.groups import Groups, shared
 from estimators.data.labels import as_times
 from estimators.data.table import Table
-from estimators.errors import InvalidData, blame
+from estimators.errors import InvalidData
 from estimators.formula.sample import Sample, SampleSpec
 from estimators.formula.syntax import Name, Node, label
 from estimators.notes import Note, counted
@@ -34,8 +35,7 @@ class Switches:
         assert spec.entity is not None and spec.time is not None
         sample = Sample(table, replace(spec, weights=None, weight_type=None), [("treatment", node)])
         name, entities, periods = label(node), sample.groups(Name(spec.entity)), sample.timeline.periods
-        with blame("treatment"):
-            on = shared(zero_or_one(sample, node, "treatment")) == 1
+        on = shared(zero_or_one(sample, node, "treatment")) == 1
         first_on, last_off = np.full(entities.count, np.inf), np.full(entities.count, -np.inf)
         np.minimum.at(first_on, entities.codes[on], periods[on].astype(np.float64))
         np.maximum.at(last_off, entities.codes[~on], periods[~on].astype(np.float64))
@@ -49,21 +49,6 @@ class Switches:
         steps = np.unique(first_on[first_on < np.inf])
         labels = {step: level_text(times.level(shared(times.values)[np.argmax(periods == step)])) for step in steps}
         return cls(name, starts, labels, _uncertain_notes(sample, name, entities, first_on - last_off))
-
-
-def zero_or_one(sample: Sample, node: Node, field: str) -> Floats:
-    name, values = label(node), sample.numbers(node)
-    other = (values != 0) & (values != 1)
-    if other.any():
-        row = sample.first_row(other)
-        raise InvalidData(
-            f"'{name}' must hold 0 and 1, but has another value in row {row}. Recode it, or write a comparison "
-            f"such as {name} >= {values.max():g}.",
-            field=field,
-            column=name,
-            row=row,
-        )
-    return values
 
 
 def _switches_off(sample: Sample, name: str, entities: Groups, on: Bools, starts: Floats) -> InvalidData:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.arrays import Bools, Floats
-from estimators.causal.fields import blame_fields, covariate_terms, read_variables
+from estimators.causal.fields import blame_fields, covariate_terms, read_variables, zero_or_one
 from estimators.core.algebra.least_squares import Factored, Solution
 from estimators.core.algebra.view import View
 from estimators.core.ml.index_model import column_totals
 from estimators.data.table import Table
-from estimators.errors import InvalidData, TooFewObservations, blame
+from estimators.errors import InvalidData, TooFewObservations
 from estimators.formula.design import Design, DesignSpec, build_design
-from estimators.formula.quantities import quantity
 from estimators.formula.sample import Sample
 from estimators.formula.syntax import Names, Node, label
 from estimators.formula.terms import Formula
@@ -98,7 +97,7 @@ def read_design(
     terms = covariate_terms(table, covariates, nodes)
 
     def narrow(sample: Sample) -> Sample:
-        _check_treatment(sample, nodes["treatment"])
+        _require_both_arms(sample, nodes["treatment"])
         return sample if trimming is None else sample.narrowed(*trimming)
 
     with blame_fields(nodes, terms):
@@ -106,26 +105,11 @@ def read_design(
         return build_design(table, formula, spec, narrow=narrow, weight_type="probability")
 
 
-def _check_treatment(sample: Sample, node: Node) -> None:
-    name = label(node)
-    with blame("treatment"):
-        if sample.whole(node).kind == "text":
-            level = sample.groups(node).levels[-1]
-            message = f"'{name}' holds text. Write a comparison that marks the treated, such as {name} == '{level}'."
-            raise InvalidData(message, column=name)
-        values = quantity(sample, node, "treatment")
-        other = (values != 0) & (values != 1)
-        if other.any():
-            row = sample.first_row(other)
-            raise InvalidData(
-                f"'{name}' is {values[other][0]:g} in row {row}, and a treatment is 0 or 1. Write a comparison that "
-                f"marks the treated, such as {name} == {values.max():g}.",
-                column=name,
-                row=row,
-            )
-        if (values == values[0]).all():
-            cause = f"'{name}' is {values[0]:g} in every row used.{appended(sample.notes)}"
-            raise InvalidData(f"{cause} Use both treated rows and controls.", column=name)
+def _require_both_arms(sample: Sample, node: Node) -> None:
+    name, values = label(node), zero_or_one(sample, node, "treatment")
+    if (values == values[0]).all():
+        cause = f"'{name}' is {values[0]:g} in every row used.{appended(sample.notes)}"
+        raise InvalidData(f"{cause} Use both treated rows and controls.", field="treatment", column=name)
 
 
 @dataclass(frozen=True, slots=True)
