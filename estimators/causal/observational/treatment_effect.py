@@ -13,7 +13,6 @@ from estimators.causal.observational.diagnostics import ArmOverlap, TermBalance,
 from estimators.causal.observational.matching import match
 from estimators.causal.observational.propensity import Propensity
 from estimators.causal.observational.study import CONTROL, TREATED, Study, read_design
-from estimators.core.algebra.view import View
 from estimators.core.estimator import estimator
 from estimators.core.inference.covariance import Inference, infer
 from estimators.core.inference.estimates import Estimates
@@ -88,12 +87,10 @@ def treatment_effect(table: Table, spec: TreatmentEffectSpec) -> TreatmentEffect
     study, propensity = _overlapping_rows(table, spec)
     design, scores = study.design, propensity.scores
     inference, balancing = _estimate(study, propensity, spec)
-    # Beside this yardstick, an error that is only the outcome's rounding counts as none.
-    reference = np.full((1, 1), 1e-7 * (largest_magnitude(design.y) or 1.0))
     fit = Fit(
         method=spec.method,
         design=design,
-        inference=replace(inference, estimates=replace(inference.estimates, reference=reference)),
+        inference=inference,
         nobs=design.nobs,
         df_residual=design.nobs - len(propensity.kept) - 1,
         notes=[*design.notes, *_collinear_notes(study, propensity.kept), *propensity.notes],
@@ -131,7 +128,10 @@ def _estimate(study: Study, propensity: Propensity, spec: TreatmentEffectSpec) -
     """With the weights that balance the arms, if the method has some."""
     if spec.method == "matching":
         matched = match(study, propensity.kept, spec.neighbours, spec.bias_correction)
-        estimates = Estimates([spec.estimand], np.array([matched.estimate]), np.sqrt([[matched.variance]]))
+        # Beside this yardstick, an error that is only the outcome's rounding counts as none.
+        reference = np.full((1, 1), 1e-7 * (largest_magnitude(study.design.y) or 1.0))
+        error = np.sqrt([[matched.variance]])
+        estimates = Estimates([spec.estimand], np.array([matched.estimate]), error, reference=reference)
         return Inference(estimates, VcovInfo(type="abadie_imbens", df=math.inf), ()), matched.balancing
     if spec.method == "regression":
         return _sandwich(study.design, spec.estimand, equations.regression(study, propensity)), None
@@ -155,10 +155,8 @@ def _sandwich(design: Design, name: str, solved: equations.Solved) -> Inference:
         weights=None,
         weight_type=None,
     )
-    scores = Scores(View.of(solved.influence[None]), None, np.eye(1), np.eye(1), parameters=1)
-    found = infer([name], np.array([solved.estimate]), scores, treatment, "cluster" if design.clusters else "HC0")
-    estimates = replace(found.estimates, root=found.estimates.root / math.sqrt(found.factor))
-    return Inference(estimates, found.info, found.notes)
+    scores = Scores.of_influence(solved.influence[None], largest_magnitude(design.y) or 1.0)
+    return infer([name], np.array([solved.estimate]), scores, treatment, "cluster" if design.clusters else "HC0")
 
 
 def _collinear_notes(study: Study, kept: Sequence[int]) -> list[Note]:
