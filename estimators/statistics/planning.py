@@ -51,7 +51,10 @@ class _Test:
 
     @property
     def fewest_rows(self) -> float:
-        return _FEWEST_UNITS * self.cluster_size if self.baseline is None else 1e-9
+        if self.baseline is None:
+            return _FEWEST_UNITS * self.cluster_size
+        # The z test has no degrees of freedom to run out of, but an arm cannot hold part of a cluster.
+        return self.cluster_size
 
     def power(self, effect: float, nobs: float) -> float:
         """Both tails count under `two_sided`."""
@@ -137,8 +140,8 @@ def _check_question(test: _Test, effect: float | None, nobs: float | None, power
         mend = f"It is over {_LARGEST_EFFECT:,} times std_dev, so check the units of both."
         _require(abs(effect) <= _LARGEST_EFFECT * test.std_dev, "effect", mend)
     if nobs is not None:
-        mend = f"A t test needs {test.fewest_rows:g} rows or more in each arm" if test.baseline is None else ""
-        _require(nobs >= test.fewest_rows, "nobs", f"{mend or 'Give more than zero'}.")
+        mend = f"It counts the rows of each arm, and the test needs {test.fewest_rows:g} or more."
+        _require(nobs >= test.fewest_rows, "nobs", mend)
         _require(nobs <= _MOST_ROWS, "nobs", f"Give {_MOST_ROWS:g} or fewer.")
     if power is not None:
         mend = f"Give one above the test's size, {test.size:g}, and below 1."
@@ -160,7 +163,8 @@ def _rows_needed(test: _Test, effect: float, power: float) -> float:
     if test.power(effect, _MOST_ROWS) < power:
         raise InvalidRequest(f"That power needs over {_MOST_ROWS:g} rows an arm. Give a larger effect.", field="effect")
     if test.power(effect, test.fewest_rows) > power:
-        message = "Even the smallest sample has more power. Check the units of effect and std_dev."
+        mend = "Check the units of effect and std_dev." if test.baseline is None else "Check effect and cluster_size."
+        message = f"Even the smallest sample, of {test.fewest_rows:g} rows in each arm, has more power. {mend}"
         raise InvalidRequest(message, field="effect")
     return _solve(lambda nobs: test.power(effect, nobs), power, test.fewest_rows, _MOST_ROWS)
 

@@ -45,6 +45,8 @@ def test_each_answer_gives_the_others_back(digits, chance, alternative, unit):
         ({"effect": 1, "nobs": 30, "cluster_size": 30}, "nobs"),
         ({"effect": 1, "nobs": 30, "icc": 0.1}, "cluster_size"),
         ({"baseline": 0.9, "effect": 0.2, "nobs": 30}, "effect"),
+        ({"baseline": 0.1, "effect": 0.5, "power": 0.8, "cluster_size": 200, "icc": 0.01}, "effect"),
+        ({"baseline": 0.1, "effect": 0.05, "nobs": 40, "cluster_size": 200, "icc": 0.01}, "nobs"),
         ({"baseline": 0.9, "nobs": 10, "power": 0.8}, "power"),
         ({"baseline": 0.5, "std_dev": 2, "nobs": 10, "power": 0.8}, "std_dev"),
     ],
