@@ -136,3 +136,10 @@ def test_an_indefinite_sum_is_repaired_alike_in_any_units():
 def test_bad_input_is_named(post, path, fields, code, field):
     refusal = post(path, 422, data=FIRMS, formula="y ~ x", **CONLEY | fields)
     assert (refusal["code"], refusal["errors"][0]["field"]) == (code, field)
+
+
+def test_a_cutoff_is_as_wide_under_frequency_weights_as_with_the_rows_repeated():
+    data = places(1, 200, 0, 30, 0, 30).assign(copies=lambda d: np.where(d.index < 2, 100, 1))
+    weighted = ols(data, "y ~ x", weights="copies", weight_type="frequency", **CONLEY)
+    repeated = ols(data.loc[data.index.repeat(data.copies)], "y ~ x", **CONLEY)
+    assert "wide_cutoff" in codes(weighted) and weighted.notes == repeated.notes

@@ -70,8 +70,10 @@ def spatial_sums(scores: Scores, design: Design) -> SpatialSums:
     # The last leaf is filled with copies of the last row, whose scores are zero.
     order = np.pad(order, (0, -count % _LEAF), mode="edge")
     whitened = scores.whitener.mT @ scores.view.block(slice(None)) * scores.weighted(design.weights)[..., None, :]
-    # A last column of ones counts the pairs.
+    # A last column counts the pairs, with each row as often as it is repeated.
     columns = np.ones((math.prod(batch) * rank + 1, len(order)))
+    if design.weights is not None and design.weight_type == "frequency":
+        columns[-1] = shared(design.weights)[order]
     np.take(whitened.reshape(-1, count), order, axis=1, out=columns[:-1], mode="clip")
     columns[:, count:] = 0
     points, values = _by_leaf(_on_sphere(latitude[order], longitude[order])), _by_leaf(columns)
@@ -92,7 +94,7 @@ def spatial_sums(scores: Scores, design: Design) -> SpatialSums:
 
     halves, counts = zip(*parallel_map(half_of_pairs, range(0, len(values), _RUN_LEAVES), 8 * values.size), strict=True)
     half = np.sum(halves, axis=0)
-    return SpatialSums(half + half.mT, whitened @ whitened.mT, 2 * sum(counts) / count**2)
+    return SpatialSums(half + half.mT, whitened @ whitened.mT, 2 * sum(counts) / columns[-1].sum() ** 2)
 
 
 def _tiled(latitude: Floats, longitude: Floats) -> Ints:
