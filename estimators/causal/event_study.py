@@ -40,6 +40,11 @@ from estimators.formula.syntax import Name
 from estimators.formula.terms import Formula
 from estimators.notes import Note
 
+_NO_UNITS = (
+    "The pairs bootstrap of repeated cross sections draws entities or clusters. Name the entity that adopts or, if "
+    "the rows are independent, cluster by a column that numbers them."
+)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EventRow(Row):
@@ -139,7 +144,8 @@ def _group_time(design: Design, adoption: Adoption, units: Groups, spec: EventSt
     cells, inference, notes = group_time_effects(layout, choose_vcov(spec, design, "robust"))
     tested = pre_trends(cells, inference.estimates, layout.support(cells, units))
     df = design.nobs - int(cells.estimated.sum())
-    return _Study(cells, _fit(design, inference, df, [*design.notes, *notes], tested, spec))
+    fit = _fit(design, inference, df, [*design.notes, *notes], tested, spec)
+    return _Study(cells, fit if spec.entity or spec.cluster else dataclasses.replace(fit, no_resampling=_NO_UNITS))
 
 
 def _imputation(design: Design, adoption: Adoption, units: Groups, spec: EventStudySpec) -> _Study:

@@ -258,6 +258,7 @@ def test_one_treated_cluster_is_noted(options):
         ({"vcov": "CR2", **IMPUTATION}, "invalid_request", "vcov", "sun_abraham"),
         (WAVES | SUN, "invalid_request", "repeated_cross_sections", "callaway_santanna"),
         (WAVES | {"covariates": "I(x * (year > 2011))"}, "separation", "covariates", "coarser"),
+        (WAVES | {"bootstrap": {"type": "pairs"}}, "invalid_request", "bootstrap", "entity that adopts"),
         ({"seed": 1}, "invalid_request", "seed", "uniform"),
     ],
 )
