@@ -62,7 +62,9 @@ def absorbed_terms(
 def zero_or_one(sample: Sample, node: Node, field: str) -> Floats:
     """(..., n): the values of a field that marks some rows."""
     name, mend = label(node), "Write a comparison that is true where it should be 1, such as"
-    if sample.whole(node).kind == "text":
+    column = sample.whole(node)
+    # A column of numbers with a stray word in it has its own error, which names the cell.
+    if column.kind == "text" and column.fault is None:
         message = f"'{name}' holds text, and must hold 0 and 1. {mend} {name} == '{sample.groups(node).levels[-1]}'."
         raise InvalidData(message, field=field, column=name)
     values = quantity(sample, node, field)

@@ -19,8 +19,8 @@ def _jump(subject: PlotInputs, name: str, field: str, title: str) -> Spec:
     right = curves["side"].index("right")
     gap = curves[field][right] - curves[field][right - 1]
     notes = [
-        f"Points are means in even bins. Lines are the fits within {result.bandwidth:.4g} of the cutoff, whose gap is "
-        f"{gap:.4g}."
+        f"Points are means in even bins. Lines are the fits within {result.bandwidth:,.6g} of the cutoff, whose gap "
+        f"is {gap:,.6g}."
     ]
     if subject.design.slopes:
         notes.append("Covariates are held at their means.")

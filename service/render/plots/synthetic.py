@@ -24,7 +24,7 @@ def paths(subject: PlotInputs) -> Iterator[Spec]:
         layer("line", rows(x=periods, y=path["treated"], series=names[0]), axes),
         labels,
     ]
-    note = f"From {level_text(result.first_period)} on, the mean gap is {result.att.estimate:.4g}."
+    note = f"From {level_text(result.first_period)} on, the mean gap is {result.att.estimate:,.6g}."
     yield plot("synthetic_path", "The treated and their synthetic control", layers, [note])
 
 
