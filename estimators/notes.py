@@ -55,6 +55,7 @@ NoteCode: TypeAlias = Literal[
     "lags_within_where",
     "leads_omitted",
     "many_instruments",
+    "many_leads",
     "margin_errors_omitted",
     "margin_ignores_jump",
     "mass_points",

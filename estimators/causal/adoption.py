@@ -196,7 +196,7 @@ class Adoption:
         noun = self.noun if units is self.entities else f"levels of '{units.name}'"
         message = (
             f"Fewer than {FEW_UNITS} {noun} make up {counted(len(small), 'cohort')} ({listing(small)}), so errors that "
-            "rest on them can be far too small, and pre_trends can reject too often."
+            "rest on them can be far too small."
         )
         return [Note("small_cohorts", message)]
 

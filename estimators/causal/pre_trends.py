@@ -11,6 +11,8 @@ from estimators.core.records import Test
 from estimators.errors import listing
 from estimators.notes import Note
 
+# The leads' covariance is itself estimated. At this ratio, a 5% test rejects a true null about 10% of the time.
+_UNITS_PER_LEAD = 5
 _NULL = "all effects before treatment are zero"
 _UNTESTED = chi_squared_test(_NULL, np.nan, 0)
 
@@ -21,8 +23,17 @@ def pre_trends(cells: Cells, estimates: Estimates, support: Ints) -> tuple[Test,
     if leads is None:
         return _UNTESTED, notes
     test = leads.wald(_NULL)
-    message = "The covariance has less rank than there are leads, so pre_trends is null. Test fewer in hypotheses."
-    return test, [*notes, Note("degenerate_inference", message)] if np.isnan(test.statistic).any() else notes
+    if np.isnan(test.statistic).any():
+        message = "The covariance has less rank than there are leads, so pre_trends is null. Test fewer in hypotheses."
+        notes.append(Note("degenerate_inference", message))
+    elif support.max() < _UNITS_PER_LEAD * len(leads.names):
+        message = (
+            f"pre_trends tests {len(leads.names):,} leads on {support.max():,} treated entities or clusters. With "
+            f"under {_UNITS_PER_LEAD} a lead, it rejects parallel trends far too often. Test fewer in hypotheses, "
+            "or use method 'imputation', whose test does not."
+        )
+        notes.append(Note("many_leads", message))
+    return test, notes
 
 
 def residual_pre_trends(cells: Cells, estimates: Estimates, support: Ints, clusters: int) -> tuple[Test, list[Note]]:

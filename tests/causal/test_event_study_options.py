@@ -222,6 +222,13 @@ def test_leads_and_cohorts_are_as_thin_as_their_clusters(options):
     assert "event[-7]" in notes["leads_omitted"]
 
 
+@pytest.mark.parametrize(("options", "noted"), [({}, True), ({"method": "twfe"}, True), (IMPUTATION, False)])
+def test_a_wald_test_of_many_leads_on_few_entities_is_noted(options, noted):
+    latest = ALL[ALL.first_year == 2018].store.unique()
+    assert "many_leads" not in codes(study(**options))
+    assert ("many_leads" in codes(study(ALL[ALL.first_year.isna() | ALL.store.isin(latest[:10])], **options))) == noted
+
+
 def test_cross_sections_count_the_entities_of_a_cohort():
     latest = ALL[ALL.first_year == 2018].store.unique()
     assert "small_cohorts" in codes(study(ALL[~ALL.store.isin(latest[2:])], repeated_cross_sections=True))
