@@ -56,6 +56,7 @@ NoteCode: TypeAlias = Literal[
     "leads_omitted",
     "limit_not_reached",
     "many_instruments",
+    "many_leads",
     "margin_errors_omitted",
     "margin_ignores_jump",
     "mass_points",

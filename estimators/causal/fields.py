@@ -4,12 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
+from estimators.arrays import Floats
 from estimators.core.linear.fit import LinearFit
+from estimators.data.column import level_text
 from estimators.data.table import Table
-from estimators.errors import EstimandError, InvalidRequest, NotIdentified, blame, listing
+from estimators.errors import EstimandError, InvalidData, InvalidRequest, NotIdentified, blame, listing
 from estimators.formula.encoding import variable_of
+from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
-from estimators.formula.sample import variable
+from estimators.formula.quantities import quantity
+from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Name, Names, Node, Sum, as_names, label, names_in
 from estimators.formula.terms import Term, effects_and_trends, expand
 
@@ -49,12 +53,30 @@ def absorbed_terms(
                 node = parser.effects()
                 parser.finish()
             effects, trends = effects_and_trends(node)
-            for name in (
-                name for part in (*chain(*effects), *(slope for _, slope in trends)) for name in names_in(part)
-            ):
-                table[name]
+            for part in (*chain(*effects), *(slope for _, slope in trends)):
+                _require_columns(table, part)
             parts += [part for _, part in node.parts] if isinstance(node, Sum) else [node]
     return effects_and_trends(Sum(tuple(("+", part) for part in parts)))
+
+
+def zero_or_one(sample: Sample, node: Node, field: str) -> Floats:
+    """(..., n): the values of a field that marks some rows."""
+    name, mend = label(node), "Write a comparison that is true where it should be 1, such as"
+    column = sample.whole(node)
+    # A column of numbers with a stray word in it has its own error, which names the cell.
+    if column.kind == "text" and column.fault is None:
+        message = f"'{name}' holds text, and must hold 0 and 1. {mend} {name} == '{sample.groups(node).levels[-1]}'."
+        raise InvalidData(message, field=field, column=name)
+    values = quantity(sample, node, field)
+    other = (values != 0) & (values != 1)
+    if other.any():
+        row = sample.first_row(other)
+        message = (
+            f"'{name}' must hold 0 and 1, but is {level_text(float(values[other][0]))} in row {row}. "
+            f"{mend} {name} >= {level_text(float(values.max()))}."
+        )
+        raise InvalidData(message, field=field, column=name, row=row)
+    return values
 
 
 @contextmanager
@@ -86,9 +108,16 @@ def unidentified_effect(fit: LinearFit, treatment: str, hint: str) -> NotIdentif
 def _known(table: Table, field: str, text: str) -> Node:
     with blame(field):
         node = variable(table, text)
-        for name in names_in(node):
-            table[name]
+        _require_columns(table, node)
     return node
+
+
+def _require_columns(table: Table, node: Node) -> None:
+    """Inside an expression, a word such as `pi` or `missing` needs no column. Alone, it can only mean one."""
+    scope = Scope(table)
+    for name in names_in(node):
+        if isinstance(node, Name) or not scope.is_constant(name):
+            table[name]
 
 
 def _check_unused(node: Node, field: str, others: Mapping[str, Node]) -> None:
