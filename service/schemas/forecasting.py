@@ -52,10 +52,11 @@ class ArimaRequest(FitFields, LevelFields, FutureField, HorizonField, SeriesRequ
     @classmethod
     def _few_differences(cls, given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
-            order = handler(given)
+            # A form lists the values of any field that may be a list.
+            order = handler("auto" if given == ["auto"] else given)
         except ValueError:
             # Each branch of the union would otherwise have its own complaint.
-            raise ValueError("it must be 'auto', or [p, d, q] with each from 0 to 30") from None
+            raise ValueError("Give 'auto', or [p, d, q] in brackets, with each from 0 to 30") from None
         if order != "auto" and order[1] > _MOST_DIFFERENCES:
             raise ValueError(f"d can be at most {_MOST_DIFFERENCES}, past which rounding swamps a series")
         return order
