@@ -12,16 +12,16 @@ from estimators.formula.definitions import columns_read, spelt_out
 from estimators.formula.design import Design, assemble
 from estimators.formula.encoding import Encoding, Factor, encode, plain_column, variable_of
 from estimators.formula.functions import column_calls
-from estimators.formula.parser import Parser
 from estimators.formula.sample import Sample, variable
-from estimators.formula.syntax import Name, Node, as_names, label, names_in
-from estimators.formula.terms import Formula, Term, expand
+from estimators.formula.syntax import label, names_in
+from estimators.formula.terms import Formula
 from estimators.notes import counted
 from estimators.runtime.budget import check_size
 from estimators.time_series.arma.regression import Timetable
 from estimators.time_series.arma.spec import ArimaSpec
 from estimators.time_series.future import future_of
 from estimators.time_series.series import Series, ordered_series
+from estimators.time_series.terms import terms_in
 
 # Beyond this many holes for each observation, or with no two observations in a row, the calendar has been misread.
 _MOST_HOLES = 50
@@ -50,9 +50,7 @@ def read(table: Table, spec: ArimaSpec) -> Reading:
 
 def _design(table: Table, spec: ArimaSpec) -> Design:
     outcome = variable(table, spec.variable)
-    with blame("regressors"):
-        terms = dict.fromkeys(term for text in as_names(spec.regressors) for term in _terms(table, text, outcome))
-    formula = Formula(outcome, tuple(terms))
+    formula = Formula(outcome, terms_in(table, "regressors", spec.regressors, unmatched=list(names_in(outcome))))
     needs = [("variable", outcome), *(("regressors", variable_of(node)) for node in formula.factors)]
     sample = Sample(table, spec, needs)
     _refuse_foresight(table, formula, spec)
@@ -63,18 +61,6 @@ def _design(table: Table, spec: ArimaSpec) -> Design:
         columns = Encoding((*encode(formula.terms, factors, has_constant=spec.mean), plain_column(outcome)))
         count = len(columns.columns) - 1
         return assemble(formula, sample, columns, (count, count), factors=factors.values())
-
-
-def _terms(table: Table, text: str, outcome: Node) -> tuple[Term, ...]:
-    if text in table:
-        return ((Name(text),),)
-    parser = Parser(text, formula=True)
-    node = parser.expression()
-    parser.finish()
-    terms, intercept = expand(node, [name for name in table.names if name not in names_in(outcome)])
-    if not (terms and intercept):
-        raise InvalidFormula(f"'{text[:80]}' is about the intercept. Remove it: mean and drift set the constant.")
-    return terms
 
 
 def _refuse_foresight(table: Table, formula: Formula, spec: ArimaSpec) -> None:

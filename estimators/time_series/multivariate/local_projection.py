@@ -35,8 +35,8 @@ from estimators.formula.syntax import Call, Literal, Name, Names, Node, Sum, lab
 from estimators.formula.terms import Formula, Term
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline, check_size
-from estimators.time_series.multivariate.variables import terms_in
 from estimators.time_series.series import check_count
+from estimators.time_series.terms import terms_in
 
 # Staiger and Stock's (1997) rule of thumb.
 _WEAK_F = 10

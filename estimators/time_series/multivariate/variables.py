@@ -15,9 +15,10 @@ from estimators.formula.design import Design, assemble, column_rounding
 from estimators.formula.encoding import Encoding, Factor, encode, plain_column, variable_of
 from estimators.formula.sample import Sample, variable
 from estimators.formula.syntax import Names, Node, as_names, label
-from estimators.formula.terms import Formula, Term, expand
+from estimators.formula.terms import Formula
 from estimators.notes import appended, counted
 from estimators.time_series.series import Series, check_count, ordered_series, refuse_weights, require_variation
+from estimators.time_series.terms import terms_in
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,6 @@ class Variables:
             causes = appended(self.design.notes)
             message = f"The series have {counted(self.size, 'period')}, and {purpose} needs {needed:,}.{causes}"
             raise TooFewObservations(f"{message} {mend}", field=field)
-
-
-def terms_in(table: Table, field: str, texts: Names) -> tuple[Term, ...]:
-    """Each text is a column, or terms as a formula writes them: `C(month)`, `L(x, 1:4)`."""
-    with blame(field):
-        terms = (term for text in as_names(texts) for term in expand(variable(table, text), table.names)[0])
-        return tuple({frozenset(term): term for term in terms}.values())
 
 
 def _check_roles(table: Table, nodes: Sequence[Node], exogenous: Sequence[Node]) -> None:
