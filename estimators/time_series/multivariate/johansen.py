@@ -1,8 +1,7 @@
 """Johansen's (1991) reduced-rank regression, and his tests of the rank.
 
 P-values come from the gamma distribution with the mean and variance of the statistic's limit. The response surfaces for
-those are from Doornik, "Approximations to the asymptotic distributions of cointegration tests" (Journal of Economic
-Surveys 12, 1998).
+those are Doornik's (1998). Their constants were checked against gretl's p-values, and not against the paper.
 """
 
 import math
