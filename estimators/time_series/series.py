@@ -7,10 +7,11 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.data.table import Table
 from estimators.errors import InvalidData, InvalidRequest, TooFewObservations, blame, listing
+from estimators.formula.definitions import columns_read
 from estimators.formula.design import DOUBLE_ROUNDING, column_rounding
 from estimators.formula.encoding import plain_column
 from estimators.formula.sample import Sample, SampleSpec, variable
-from estimators.formula.syntax import label
+from estimators.formula.syntax import Name, label
 from estimators.notes import counted
 
 
@@ -57,9 +58,16 @@ class Series:
             raise InvalidData(
                 f"'{self.name}' has a hole at {self.first_hole()}{more}, and this method needs an unbroken series. "
                 "Fill it in, or pick an unbroken stretch with where. If such periods do not exist, as with weekends, "
-                f"set frequency to 'consecutive', and where to: not is_missing({self.name}).",
+                f"set frequency to 'consecutive'{self._without_empty_rows()}.",
                 column=self.name,
             )
+
+    def _without_empty_rows(self) -> str:
+        """The filter names columns, since a difference is also missing in the row after an empty one."""
+        table = self.sample.table
+        names = sorted(columns_read([variable(table, self.name)], table)[0])
+        gapped = [label(Name(name)) for name in names if name in table and table[name].missing is not None]
+        return f", and where to: {' and '.join(f'not is_missing({name})' for name in gapped)}" if gapped else ""
 
     def require_length(self, needed: int, purpose: str, mend: str, field: str | None = None) -> None:
         if self.size < needed:

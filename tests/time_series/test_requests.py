@@ -121,3 +121,16 @@ def test_the_future_reaches_a_form_a_table_and_a_batch(client, post):
     batch = post("batches", **macro, **model, analysis="time-series/arima", future=future, parts="forecast")
     assert sent.json()["forecast"] == table["models"][0]["result"]["forecast"] == expected
     assert [row["estimate"] for row in batch["forecast"]] == [row["estimate"] for row in expected]
+
+
+def test_the_mend_for_empty_holidays_works_on_returns(post):
+    prices = [None if day == 17 else 50 + value for day, value in enumerate(np.cumsum(NOISE[0]).tolist())]
+    request = {"data": {"price": prices}, "variable": "100 * D(log(price))"}
+    where = post("time-series/garch", 422, **request)["detail"].rpartition("where to: ")[2].rstrip(".")
+    assert post("time-series/garch", 200, **request, frequency="consecutive", where=where)["nobs"] == 38
+
+
+def test_a_form_takes_automatic_orders(client):
+    fields = {"data": "example:macro", "variable": "tbill", "time": "quarter", "order": "auto"}
+    answer = client.post("/v1/time-series/arima", files={name: (None, text) for name, text in fields.items()})
+    assert answer.json()["fit"]["chosen"].startswith("ARIMA(")
