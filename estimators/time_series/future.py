@@ -27,6 +27,8 @@ from estimators.notes import counted
 
 # A column that counts the periods of past and future rows alike. No expression can name it.
 _PERIOD = "`period`"
+# One that gives rows to a future with no other column.
+_STEP = "`step`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class Future:
 def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: int) -> Future:
     """The columns of `encoding` in the `horizon` periods after the last row of the design's sample, of one series.
 
-    They come from `future`, or else from the table's own later rows. Lags reach back into the table, and categories,
+    They come from `future`, or else from the table and its calendar. Lags reach back into the table, and categories,
     defined columns and functions of a column are the fit's.
     """
     sample = design.sample
@@ -50,7 +52,7 @@ def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: 
         return Future(np.ones((len(encoding.columns), horizon)), _times(sample, sample.timeline, horizon))
     sample.table.require_single()
     if future is None:
-        return _from_later_rows(sample, encoding, horizon)
+        return _from_data(design, encoding, horizon)
     try:
         return _from_table(design, encoding, as_table(future), horizon)
     except EstimandError as error:
@@ -59,13 +61,26 @@ def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: 
         raise
 
 
-def _from_later_rows(sample: Sample, encoding: Encoding, horizon: int) -> Future:
+def _from_data(design: Design, encoding: Encoding, horizon: int) -> Future:
+    sample = design.sample
     if sample.table.window is not None:
         sample.table.window.reach(horizon)
     rows, steps = _rows_of_series(sample)
+    if steps[-1] <= 0:
+        # Terms of the calendar, and lags as long as the horizon, need no later row. Any other gets the error below.
+        with suppress(InvalidData, UnknownColumn):
+            return _from_table(design, encoding, _bare_steps(sample, horizon), horizon)
     rows = _at_each_step(sample, rows, steps, horizon, "The data has")
     values = _evaluated(sample, encoding, rows)
     return Future(values, _times(sample, sample.timeline, horizon))
+
+
+def _bare_steps(sample: Sample, horizon: int) -> Table:
+    """A future that holds only its periods, with their times where the calendar names them."""
+    time, times = sample.timeline.time, _times(sample, sample.timeline, horizon)
+    if time is None or times is None or None in times:
+        return as_table({_STEP: np.arange(horizon)})
+    return as_table({time: times})
 
 
 def _from_table(design: Design, encoding: Encoding, future: Table, horizon: int) -> Future:
@@ -123,6 +138,8 @@ def _own_rows(sample: Sample, future: Table) -> Table:
 def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
     """A calendar that has the future's periods, its rows, and their steps."""
     spec, fitted, last = sample.spec, sample.scope.ordering.timeline, _last_period(sample)
+    if spec.time is not None and spec.time not in future:
+        _refuse_other_dates(sample, future)
     if spec.time is None or spec.time not in future or not future.rows:
         return fitted, np.arange(future.rows), np.arange(1, future.rows + 1)
     known = sample.table[spec.time].take(fitted.rows).distinct()
@@ -137,6 +154,18 @@ def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
             column=spec.time,
         )
     return calendar, calendar.rows[calendar.order], calendar.periods[calendar.order] - last
+
+
+def _refuse_other_dates(sample: Sample, future: Table) -> None:
+    """Dates under another name would be ignored, and their rows taken as the steps in order."""
+    for name in (name for name in future.names if name not in sample.table):
+        column = future.stored(name)
+        if column.kind == "date" or column.traits.period is not None:
+            raise InvalidData(
+                f"'{name}' holds periods, and the data's are in '{sample.spec.time}'. Give it that name, or leave it "
+                "out if the rows are the steps in order.",
+                column=name,
+            )
 
 
 def _at_each_step(sample: Sample, rows: Ints, steps: Ints, horizon: int, source: str) -> Ints:

@@ -196,9 +196,7 @@ def _forecast(
     except EstimandError as error:
         if spec.future is not None or error.field != "future":
             raise
-        steps = counted(spec.horizon, "step")
-        message = f"There is no forecast: it needs the exogenous terms at each of its {steps}. Give them in future."
-        return None, [Note("forecast_omitted", message)]
+        return None, [Note("forecast_omitted", f"There is no forecast. {error.message}")]
     deterministic = _deterministic(spec.trend, variables.size, variables.size + spec.horizon).values
     shifts, notes = _shifts(regression, np.concatenate((deterministic, future.values)))
     return dynamics.forecast(variables.values, shifts, future.times, spec.level), notes
