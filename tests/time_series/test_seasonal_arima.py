@@ -216,3 +216,19 @@ def test_bad_requests_name_their_field(sales, options, error, field):
 def test_a_state_past_the_limit_is_refused(simulate):
     with pytest.raises(LimitExceeded):
         arima({"y": simulate(size=2000)}, "y", (0, 0, 0), seasonal_order=(2, 1, 0), period=365)
+
+
+@pytest.mark.parametrize(("step", "period"), [("B", 5), ("4W", 13)])
+def test_working_weeks_and_four_week_periods_have_seasons(simulate, step, period):
+    data = {"day": pd.date_range("2024-01-03", periods=60, freq=step), "y": simulate(size=60)}
+    assert arima(pd.DataFrame(data), "y", [0, 0, 0], seasonal_order=[1, 0, 0], time="day").period == period
+
+
+def test_a_skipped_holiday_does_not_shift_the_week(simulate):
+    data = pd.DataFrame({"day": pd.bdate_range("2024-01-03", periods=60), "y": simulate(size=60)})
+    options = {"seasonal_order": [0, 1, 0], "period": 5, "time": "day"}
+    with pytest.raises(InvalidData, match="skips some weekdays"):
+        arima(data.drop(index=30), "y", [0, 0, 0], **options)
+    assert "give period" in arima(data.drop(index=30), "y", "auto", time="day").reading
+    emptied = arima(data.assign(y=data.y.drop(index=30)), "y", [0, 0, 0], **options)
+    assert emptied.forecast[0].estimate == pytest.approx(data.y[55])

@@ -151,7 +151,7 @@ def arima(table: Table, spec: ArimaSpec) -> ArimaResult:
         fit,
         InferenceSpec(level=spec.level, alternative=spec.alternative, hypotheses=spec.hypotheses, include=spec.include),
         variable=series.name,
-        reading=selection and _choice_in_words(selection, tested),
+        reading=selection and _choice_in_words(selection, tested, spec),
         order=(orders.ar, differences.regular, orders.ma),
         seasonal_order=(orders.seasonal_ar, differences.seasonal, orders.seasonal_ma) if seasonal else None,
         period=period if period > 1 else None,
@@ -182,8 +182,10 @@ def _statistics(fit: ArimaFit, automatic: bool) -> ArimaStatistics:
     )
 
 
-def _choice_in_words(selection: Selection, tested: ArimaModel | None) -> str:
+def _choice_in_words(selection: Selection, tested: ArimaModel | None, spec: ArimaSpec) -> str:
     text = f"{ArimaModel.of(selection.fit).name} has the least AICc of the {counted(selection.tried, 'model')} tried."
+    if selection.fit.orders.period == 1 and spec.period is None and spec.seasonal_order is None:
+        text += " None was seasonal, since the calendar has no season. If the series has one, give period."
     return text if tested is None else f"{text} The backtest is of {tested.name}, chosen at its first origin."
 
 

@@ -11,7 +11,7 @@ from estimators.time_series.arma.differencing import choose_differences
 from estimators.time_series.arma.estimation import ArimaFit, estimate
 from estimators.time_series.arma.orders import Differences, Orders, model_name
 from estimators.time_series.arma.regression import Regression, Timetable
-from estimators.time_series.arma.seasons import calendar_period
+from estimators.time_series.arma.seasons import season_length
 from estimators.time_series.arma.selection import Selection, select
 from estimators.time_series.arma.spec import ArimaSpec
 
@@ -71,7 +71,7 @@ class ArimaModel:
 def period_of(sample: Sample, spec: ArimaSpec) -> int:
     """One where there are no seasons."""
     seasonal = spec.automatic if spec.seasonal_order is None else any(spec.seasonal_order)
-    period = (spec.period or calendar_period(sample)) if seasonal else 1
+    period = season_length(sample, spec.period) if seasonal else 1
     if period is None and spec.seasonal_order is not None:
         raise InvalidRequest(
             "seasonal_order needs the length of the season, and no calendar of quarters, months, weeks, days or hours "

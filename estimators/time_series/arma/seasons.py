@@ -9,16 +9,38 @@ from estimators.formula.sample import Sample
 
 _BY_FREQUENCY = {"quarter": 4, "month": 12, "week": 52, "day": 7}
 # The days in a step, and the steps in its cycle: a year, a week of days, or a day of hours and their parts.
-_BY_DAYS = {365.25 / 2: 2, 365.25 / 4: 4, 365.25 / 12: 12, 14: 26, 7: 52, 1: 7, 1 / 24: 24, 1 / 48: 48, 1 / 96: 96}
+_BY_DAYS = {365.25 / steps: steps for steps in (2, 4, 12, 13, 26, 52)} | {1: 7, 1 / 24: 24, 1 / 48: 48, 1 / 96: 96}
+_WORKING_WEEK = 5
 _SEASONAL_WINDOW, _PASSES = 11, 2
 _REFILLS = 5
 
 
-def calendar_period(sample: Sample) -> int | None:
-    """None for years, for plain counts, and for trading days, whose weeks differ in length."""
+def season_length(sample: Sample, period: int | None) -> int | None:
+    """The `period` that was asked for, or else the calendar's."""
+    if period == _WORKING_WEEK and sample.timeline.trading_days and not _keeps_weekdays(sample):
+        raise InvalidData(
+            f"'{sample.spec.time}' skips some weekdays, so a season of {_WORKING_WEEK} periods slips at each. Give "
+            "those days rows with an empty value, or set frequency to 'consecutive' to count the rows as they stand.",
+            field="period",
+            column=sample.spec.time,
+        )
+    return period or _calendar_period(sample)
+
+
+def _keeps_weekdays(sample: Sample) -> bool:
+    """Whether trading days that are five periods apart always share a weekday."""
+    days = np.floor(sample.table[sample.spec.time or ""].local[sample.rows]).astype("datetime64[D]")
+    weekdays = np.busday_count(days.min(), days)
+    return not np.ptp((weekdays - sample.timeline.periods) % _WORKING_WEEK)
+
+
+def _calendar_period(sample: Sample) -> int | None:
+    """None for years, for plain counts, and for trading days whose weeks differ in length."""
     spec, timeline = sample.spec, sample.timeline
-    if spec.time is None or timeline.trading_days:
+    if spec.time is None:
         return None
+    if timeline.trading_days:
+        return _WORKING_WEEK if _keeps_weekdays(sample) else None
     if spec.frequency not in (None, "consecutive"):
         return _BY_FREQUENCY.get(spec.frequency or "")
     column = sample.table[spec.time]

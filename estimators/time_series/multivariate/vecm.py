@@ -15,7 +15,7 @@ from estimators.data.table import Table
 from estimators.errors import InvalidRequest, NotIdentified, listing
 from estimators.formula.encoding import INTERCEPT
 from estimators.notes import Note, counted
-from estimators.time_series.arma.seasons import calendar_period
+from estimators.time_series.arma.seasons import season_length
 from estimators.time_series.future import future_of
 from estimators.time_series.multivariate.johansen import Johansen, RankTest, Trend
 from estimators.time_series.multivariate.regression import Columns, Regression, Stacked, lagged_columns
@@ -142,7 +142,7 @@ def vecm(table: Table, spec: VecmSpec) -> VecmResult:
 def _seasons(variables: Variables, spec: VecmSpec) -> int:
     if not spec.seasonal:
         return 1
-    seasons = spec.period or calendar_period(variables.design.sample)
+    seasons = season_length(variables.design.sample, spec.period)
     if seasons is None:
         message = "The calendar shows no seasons. Name a time of quarters or months, or give their number in period."
         raise InvalidRequest(message, field="seasonal")
