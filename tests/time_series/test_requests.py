@@ -134,3 +134,10 @@ def test_a_form_takes_automatic_orders(client):
     fields = {"data": "example:macro", "variable": "tbill", "time": "quarter", "order": "auto"}
     answer = client.post("/v1/time-series/arima", files={name: (None, text) for name, text in fields.items()})
     assert answer.json()["fit"]["chosen"].startswith("ARIMA(")
+
+
+@pytest.mark.parametrize(
+    ("sales", "cause"), [([0] * 39 + [4], "is constant"), ([None] * 35 + [3, 5, 4, 6, 5], "6 origins needs")]
+)
+def test_a_backtest_names_what_a_new_store_lacks(send, sales, cause):
+    assert cause in send("arima", columns={"y": sales}, order="auto", backtest={"origins": 6})["detail"]

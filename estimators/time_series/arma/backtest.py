@@ -15,8 +15,10 @@ from estimators.time_series.arma.estimation import ArimaFit
 from estimators.time_series.arma.modelling import ArimaModel, fit_requested
 from estimators.time_series.arma.regression import Timetable
 from estimators.time_series.arma.spec import ArimaSpec
+from estimators.time_series.series import require_variation
 
 _ORIGINS = 12
+_LEAST_FITTED = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +36,13 @@ def backtest(data: Timetable, spec: ArimaSpec, period: int) -> tuple[Listing[Bac
     """With the model that was tested: automatic orders are those of the first origin. Regressors count as known."""
     assert spec.backtest is not None
     wanted = spec.backtest.get("origins", _ORIGINS)
+    if data.observed < wanted + _LEAST_FITTED:
+        raise TooFewObservations(
+            f"'{data.name}' has {counted(data.observed, 'observation')}, and a backtest of {counted(wanted, 'origin')} "
+            f"needs at least {wanted + _LEAST_FITTED:,}. Use fewer origins, or no backtest.",
+            field="backtest.origins",
+            column=data.name,
+        )
     # An origin counts the periods before an observation.
     origins = np.flatnonzero(~np.isnan(data.values))[-wanted:].tolist()
     horizon = min(spec.backtest.get("horizon", spec.horizon), len(data.values) - origins[0])
@@ -69,6 +78,7 @@ def backtest(data: Timetable, spec: ArimaSpec, period: int) -> tuple[Listing[Bac
 
 def _first_fit(data: Timetable, spec: ArimaSpec, period: int, origins: int) -> ArimaFit:
     try:
+        require_variation(data.name, data.values[~np.isnan(data.values)], data.rounding[-1])
         return fit_requested(data, spec, period)[0]
     except EstimandError as error:
         if isinstance(error, TooFewObservations | InvalidData | NotConverged):
