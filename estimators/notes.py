@@ -8,6 +8,7 @@ NoteCode: TypeAlias = Literal[
     "absorbed_regressor",
     "always_treated",
     "anderson_rubin_omitted",
+    "autocorrelated_series",
     "boundary_estimate",
     "cells_omitted",
     "classical_tests",

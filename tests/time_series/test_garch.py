@@ -129,3 +129,10 @@ def test_a_pilot_changes_no_estimate(returns, monkeypatch):
 def test_bad_requests_are_refused(returns, options, error):
     with pytest.raises(error):
         garch({"t": range(100), "r": returns[:100]}, **{"variable": "r", "time": "t"} | options)
+
+
+def test_prices_and_tails_without_a_variance_are_noted(codes):
+    random = np.random.default_rng(1)
+    assert "autocorrelated_series" in codes(garch({"y": 100 + random.normal(size=400).cumsum()}, "y"))
+    heavy = np.random.default_rng(0).standard_t(2.1, size=3000)
+    assert "undefined_moments" in codes(garch({"y": heavy}, "y", distribution="student_t"))

@@ -53,6 +53,10 @@ Distribution: TypeAlias = Literal["normal", "student_t"]
 
 _PERIODS_A_PARAMETER = 5
 _TEST_LAGS = 10
+# Returns and growth rates stay well under this first autocorrelation, and prices are near one.
+_LEVEL_CORRELATION = 0.6
+# At this df, the t's variance is five times its squared scale, and the ratio grows without bound towards 2.
+_HEAVY_DF = 2.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,13 +152,19 @@ def garch(table: Table, spec: GarchSpec) -> GarchResult:
     design = assemble(Formula(outcome, ()), series.sample, Encoding((plain_column(outcome),)), (0, 0))
     inference = _inference(names, orders, parameters, point, design, spec.vcov, (centre, scale))
     mean, omega = inference.estimates.values[:2]
+    notes = [
+        *_level_notes(likelihood.series),
+        *_boundary_notes(names, orders, point.free),
+        *(_tail_notes(inference.estimates.values[-1]) if student else ()),
+        *_persistence_notes(path),
+    ]
     fit = Fit(
         method="garch",
         design=design,
         inference=inference,
         nobs=nobs,
         df_residual=nobs - len(names),
-        notes=(*series.sample.notes, *_boundary_notes(names, orders, point.free), *_persistence_notes(path)),
+        notes=(*series.sample.notes, *notes),
         explained=not point.free.all(),
         tests=_residual_tests(path),
         per_row=lambda: PerRow(np.full(nobs, mean), design.y - mean),
@@ -212,6 +222,23 @@ def _inference(
     inference = infer(names, values, scores, design, vcov)
     positive = tuple(name for name, free in zip(names, point.free, strict=True) if free and name in ("omega", "df"))
     return replace(inference, estimates=replace(inference.estimates, positive=positive))
+
+
+def _level_notes(centred: Floats) -> list[Note]:
+    correlation = autocorrelations(centred, 1)[0]
+    message = (
+        f"The series has a first autocorrelation of {correlation:.2f}, so its mean is not constant, and these variances "
+        "mostly measure its distance from the average. For a price, fit its returns: 100 * D(log(price))."
+    )
+    return [Note("autocorrelated_series", message)] if correlation > _LEVEL_CORRELATION else []
+
+
+def _tail_notes(df: float) -> list[Note]:
+    message = (
+        f"df is {df:.3f}, and at 2 the variance is infinite, so omega, alpha and the variances may be many times too "
+        "large. Use a longer series, or the normal distribution with robust errors."
+    )
+    return [Note("undefined_moments", message)] if df < _HEAVY_DF else []
 
 
 def _boundary_notes(names: list[str], orders: GarchOrders, free: Bools) -> list[Note]:

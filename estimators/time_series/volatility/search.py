@@ -56,9 +56,10 @@ def highest_maximum(likelihood: GarchLikelihood) -> tuple[Floats, BoundedPoint]:
             held[2 : orders.size] = True
             best = _climb(likelihood, _start(likelihood, 0, 0), held)
     if not best.converged:
+        simpler = "the normal distribution" if likelihood.student else "a lower order"
         raise NotConverged(
-            "The likelihood has no maximum that could be found. The series may be prices and not returns, be mostly "
-            "one value, or have tails too heavy for a variance. Check it, or use a lower order.",
+            "The likelihood has no maximum that could be found. The series may be prices and not returns, stay long "
+            f"at one value, or have tails too heavy for a variance. Check it, or use {simpler}.",
             field="order",
         )
     return np.where(best.point.free, best.parameters + best.step, lower), best.point
