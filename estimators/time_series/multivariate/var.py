@@ -158,7 +158,9 @@ def _chosen_lags(variables: Variables, spec: VarSpec) -> tuple[int, Listing[LagC
         value = gaussian_likelihood(stacked.factored.view.shaped(reduction.remainder[:, -count:]), stacked.nobs)
         rows.append(criteria(value, count * (len(reduction.kept) - count), stacked.nobs))
     columns = {name: np.stack([row[name] for row in rows], axis=-1) for name in rows[0]}
-    best = shared(columns["bic"].argmin(axis=-1)[..., None])
+    # In a short series a VAR that nearly fits exactly would win, so unless asked for, terms take half the rows at most.
+    eligible = spec.max_lags or max((stacked.nobs // 2 - stacked.fixed) // count, 1)
+    best = shared(columns["bic"][..., :eligible].argmin(axis=-1)[..., None])
     return int(best[0]) + 1, Listing(LagCandidate, lags=np.arange(1, most + 1), **columns)
 
 
