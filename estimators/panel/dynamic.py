@@ -36,7 +36,14 @@ from estimators.formula.terms import model_formula
 from estimators.notes import PERFECT_FIT, Note, counted
 from estimators.panel.blocks import BlockMatrix
 from estimators.panel.equations import Equations
-from estimators.panel.instruments import FEWER, GmmVariable, Instruments, exogenous_columns, lagged_variables
+from estimators.panel.instruments import (
+    FEWER,
+    GmmVariable,
+    Instruments,
+    exogenous_columns,
+    lagged_variables,
+    refuse_copied_lags,
+)
 from estimators.panel.results import panel_report
 from estimators.panel.structure import Panel, TransformSpec
 from estimators.panel.variation import PanelDescription, Variation
@@ -131,6 +138,7 @@ def dynamic(table: Table, spec: DynamicSpec) -> DynamicResult:
     regressors, plain = _independent(equations, len(rows))
     kept = plain.kept.tolist()
     exogenous = [column for column in exogenous_columns(equations, lagged) if column in kept]
+    refuse_copied_lags(equations, exogenous)
     instruments = Instruments(equations, lagged, exogenous, collapse=spec.collapse)
     problem, start = _first_solution(equations, instruments, regressors, kept)
     entities = equations.entities.take(rows)

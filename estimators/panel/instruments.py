@@ -26,6 +26,8 @@ MOST_INSTRUMENTS = 2000
 FEWER = "Set collapse to true, or give gmm a last lag, as in lags: [2, 4]."
 # The outcome's first lag holds part of the differenced error.
 _FIRST_VALID_LAG = 2
+# Those that a file is likely to hold ready-made.
+_COPIED_LAGS = (1, 2)
 
 
 class GmmVariable(TypedDict):
@@ -72,6 +74,26 @@ def exogenous_columns(equations: Equations, lagged: Sequence[Lagged]) -> list[in
         if not any(reads.issuperset(names) for names in listed):
             exogenous.append(column)
     return exogenous
+
+
+def refuse_copied_lags(equations: Equations, exogenous: Sequence[int]) -> None:
+    """A lag of the outcome that the file holds as a column would instrument itself, with the bias of least squares."""
+    design, first = equations.design, equations.terms.start
+    terms = [design.slopes[column - first] for column in exogenous if column >= first]
+    for lag in _COPIED_LAGS if terms else ():
+        earlier = design.sample.timeline.earlier(lag)
+        rows = np.flatnonzero(earlier >= 0)
+        outcome = design.y[..., earlier[rows]]
+        if not (len(rows) and np.ptp(outcome, axis=-1).all()):
+            continue
+        for place in terms:
+            # Stata generates columns in single precision.
+            if np.isclose(design.matrix[..., place, rows], outcome, rtol=SINGLE_ROUNDING, atol=0).all(axis=-1).any():
+                raise InvalidRequest(
+                    f"'{design.terms[place]}' holds lag {lag} of the outcome, so it cannot instrument itself. Write "
+                    f"L({design.names[-1]}, {lag}) in its place.",
+                    field="formula",
+                )
 
 
 @dataclass(frozen=True)

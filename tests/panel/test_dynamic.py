@@ -181,3 +181,11 @@ def test_bad_input(frame, fields, code, field):
     with pytest.raises(EstimandError) as caught:
         dynamic(frame, **{"formula": MODEL, **IDS} | fields)
     assert (caught.value.code, caught.value.field) == (code, field)
+
+
+def test_a_ready_made_lag_of_the_outcome_does_not_instrument_itself():
+    data = firms().sort_values("year")
+    data["last"] = data.groupby("firm").y.shift().astype(np.float32)
+    with pytest.raises(EstimandError, match=r"'last' holds lag 1 .* L\(y, 1\)"):
+        dynamic(data, "y ~ last + x", **IDS)
+    assert dynamic(data, "y ~ last + x", gmm=[{"variable": "last", "lags": [1, None]}], **IDS).exogenous == ["x"]
