@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from estimators.arrays import Floats
+from estimators.errors import InvalidData
 from estimators.formula.sample import Sample
 
 _BY_FREQUENCY = {"quarter": 4, "month": 12, "week": 52, "day": 7}
