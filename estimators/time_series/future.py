@@ -17,12 +17,13 @@ from estimators.data.subtables import subtable
 from estimators.data.table import Data, Table, as_table
 from estimators.data.timeline import Timeline
 from estimators.errors import EstimandError, InvalidData, InvalidRequest, UnknownColumn
-from estimators.formula.definitions import columns_read, definitions_in
+from estimators.formula.definitions import columns_read, definitions_in, spelt_out
 from estimators.formula.design import Design
-from estimators.formula.encoding import Encoding
+from estimators.formula.encoding import Encoding, variable_of
+from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import parse_expression
 from estimators.formula.sample import Sample, SampleSpec
-from estimators.formula.syntax import Name, label, names_in
+from estimators.formula.syntax import Call, Name, Node, children, label, names_in
 from estimators.notes import counted
 
 # A column that counts the periods of past and future rows alike. No expression can name it.
@@ -66,8 +67,9 @@ def _from_data(design: Design, encoding: Encoding, horizon: int) -> Future:
     if sample.table.window is not None:
         sample.table.window.reach(horizon)
     rows, steps = _rows_of_series(sample)
-    if steps[-1] <= 0:
-        # Terms of the calendar, and lags as long as the horizon, need no later row. Any other gets the error below.
+    terms = (spelt_out(variable_of(factor.node), sample.table) for factor in encoding.factors)
+    if steps[-1] <= 0 and all(_is_known(term, sample, horizon) for term in terms):
+        # Where the calendar cannot name the steps, a term that reads their times gets the error below.
         with suppress(InvalidData, UnknownColumn):
             return _from_table(design, encoding, _bare_steps(sample, horizon), horizon)
     rows = _at_each_step(sample, rows, steps, horizon, "The data has")
@@ -75,12 +77,28 @@ def _from_data(design: Design, encoding: Encoding, horizon: int) -> Future:
     return Future(values, _times(sample, sample.timeline, horizon))
 
 
+def _is_known(node: Node, sample: Sample, steps: int) -> bool:
+    """Whether the calendar and the past give its value so many steps ahead."""
+    if isinstance(node, Name):
+        return steps <= 0 or sample.table.find(node.name) == sample.table.find(sample.spec.time or "")
+    if isinstance(node, Call) and node.function == "L":
+        return _is_known(node.first, sample, steps - lag_of(node))
+    return all(_is_known(part, sample, steps) for part in children(node))
+
+
 def _bare_steps(sample: Sample, horizon: int) -> Table:
     """A future that holds only its periods, with their times where the calendar names them."""
     time, times = sample.timeline.time, _times(sample, sample.timeline, horizon)
-    if time is None or times is None or None in times:
+    # The offsets of later time stamps are unknown, and so is their local clock.
+    if time is None or times is None or None in times or sample.table[time].traits.several_offsets:
         return as_table({_STEP: np.arange(horizon)})
-    return as_table({time: times})
+    own, named = sample.table[time], as_table({time: times})
+    if own.kind != "date":
+        return named
+    if own.traits.period is None:
+        return as_table({time: np.array(times, dtype="datetime64[us]")})
+    first_days = named[time].spread(np.array(named[time].traits.scale))
+    return Table([time], lambda _: own.holding(first_days), horizon)
 
 
 def _from_table(design: Design, encoding: Encoding, future: Table, horizon: int) -> Future:
@@ -144,6 +162,8 @@ def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
         return fitted, np.arange(future.rows), np.arange(1, future.rows + 1)
     known = sample.table[spec.time].take(fitted.rows).distinct()
     dated = conformed(future, {spec.time: template_of(known)})
+    # Dates that may have the day or the month first have an error of their own.
+    dated[spec.time]
     calendar = None
     with suppress(InvalidData):
         calendar = Timeline.of(dated, None, spec.time, spec.frequency, like=known)

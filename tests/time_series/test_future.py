@@ -78,12 +78,13 @@ def test_a_future_that_falls_short_is_refused(future, error, words):
     assert caught.value.field == "future"
 
 
-def test_the_calendar_and_long_lags_need_no_future():
-    found = ahead(PAST, "month(month) + L(x, 3)")
+@pytest.mark.parametrize("months", [PAST.month, pd.to_datetime(PAST.month)])
+def test_the_calendar_and_long_lags_need_no_future(months):
+    found = ahead(PAST.assign(month=months), "month(month) + L(x, 3)")
     assert found.values[1:].tolist() == [[1, 2, 3], [81, 100, 121]]
     assert ahead(PAST, "L(x, 3)", frequency="consecutive").values[1].tolist() == [81, 100, 121]
     with pytest.raises(InvalidRequest, match="Give them in future"):
-        ahead(PAST, "L(x, 2)")
+        ahead(PAST, "ifelse(is_missing(L(x, 2)), 0, L(x, 2))")
 
 
 def test_periods_under_another_name_are_not_ignored():

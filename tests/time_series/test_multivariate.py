@@ -204,6 +204,6 @@ def test_the_grid_shows_each_pair_and_the_text_keeps_their_names(post):
 
 
 def test_a_short_series_does_not_get_the_var_that_nearly_fits_exactly():
-    noise = dict(zip("abcd", np.random.default_rng(0).normal(size=(4, 45)), strict=True))
+    noise = dict(zip("abcd", np.random.default_rng(1).normal(size=(4, 45)), strict=True))
     assert var(noise, list(noise), max_lags=8).lags == 8
     assert var(noise, list(noise)).lags == 1

@@ -143,7 +143,7 @@ def test_what_differencing_removes_is_collinear(sales, codes, holes):
         (1990 + np.arange(120) / 12, {}, 12),
         (np.arange(120), {"frequency": "quarter"}, 4),
         (np.arange(1900, 2020), {}, None),
-        (pd.bdate_range("2000-01-03", periods=120), {}, None),
+        (pd.bdate_range("2000-01-03", periods=121).delete(30), {}, None),
     ],
 )
 def test_the_period_comes_from_the_calendar(simulate, times, options, period):
