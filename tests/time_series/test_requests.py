@@ -146,6 +146,8 @@ def test_a_backtest_names_what_a_new_store_lacks(send, sales, cause):
 def test_a_future_of_ambiguous_dates_says_so(client):
     days = np.arange("2019-01-01", "2019-02-13", dtype="datetime64[D]").tolist()
     rows = [f"{day:%d/%m/%Y},{place % 7},{place % 5}" for place, day in enumerate(days)]
-    files = {name: ("t.csv", "\n".join(["day,y,x", *own])) for name, own in (("data", rows[:40]), ("future", rows[40:]))}
+    files = {
+        name: ("t.csv", "\n".join(["day,y,x", *own])) for name, own in (("data", rows[:40]), ("future", rows[40:]))
+    }
     fields = {"variable": "y", "time": "day", "order": "auto", "regressors": "x", "horizon": 3}
     assert "date_dmy" in client.post("/v1/time-series/arima", files=files, data=fields).json()["detail"]
