@@ -227,7 +227,7 @@ def _inference(
 def _level_notes(centred: Floats) -> list[Note]:
     correlation = autocorrelations(centred, 1)[0]
     message = (
-        f"The series has a first autocorrelation of {correlation:.2f}, so its mean is not constant, and these variances "
+        f"The series has a first autocorrelation of {correlation:.2f}, so its mean moves, and these variances "
         "mostly measure its distance from the average. For a price, fit its returns: 100 * D(log(price))."
     )
     return [Note("autocorrelated_series", message)] if correlation > _LEVEL_CORRELATION else []
