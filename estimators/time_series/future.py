@@ -17,16 +17,19 @@ from estimators.data.subtables import subtable
 from estimators.data.table import Data, Table, as_table
 from estimators.data.timeline import Timeline
 from estimators.errors import EstimandError, InvalidData, InvalidRequest, UnknownColumn
-from estimators.formula.definitions import columns_read, definitions_in
+from estimators.formula.definitions import columns_read, definitions_in, spelt_out
 from estimators.formula.design import Design
-from estimators.formula.encoding import Encoding
+from estimators.formula.encoding import Encoding, variable_of
+from estimators.formula.evaluate import lag_of
 from estimators.formula.parser import parse_expression
 from estimators.formula.sample import Sample, SampleSpec
-from estimators.formula.syntax import Name, label, names_in
+from estimators.formula.syntax import Call, Name, Node, children, label, names_in
 from estimators.notes import counted
 
 # A column that counts the periods of past and future rows alike. No expression can name it.
 _PERIOD = "`period`"
+# One that gives rows to a future with no other column.
+_STEP = "`step`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,7 @@ class Future:
 def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: int) -> Future:
     """The columns of `encoding` in the `horizon` periods after the last row of the design's sample, of one series.
 
-    They come from `future`, or else from the table's own later rows. Lags reach back into the table, and categories,
+    They come from `future`, or else from the table and its calendar. Lags reach back into the table, and categories,
     defined columns and functions of a column are the fit's.
     """
     sample = design.sample
@@ -50,7 +53,7 @@ def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: 
         return Future(np.ones((len(encoding.columns), horizon)), _times(sample, sample.timeline, horizon))
     sample.table.require_single()
     if future is None:
-        return _from_later_rows(sample, encoding, horizon)
+        return _from_data(design, encoding, horizon)
     try:
         return _from_table(design, encoding, as_table(future), horizon)
     except EstimandError as error:
@@ -59,13 +62,43 @@ def future_of(design: Design, encoding: Encoding, future: Data | None, horizon: 
         raise
 
 
-def _from_later_rows(sample: Sample, encoding: Encoding, horizon: int) -> Future:
+def _from_data(design: Design, encoding: Encoding, horizon: int) -> Future:
+    sample = design.sample
     if sample.table.window is not None:
         sample.table.window.reach(horizon)
     rows, steps = _rows_of_series(sample)
+    terms = (spelt_out(variable_of(factor.node), sample.table) for factor in encoding.factors)
+    if steps[-1] <= 0 and all(_is_known(term, sample, horizon) for term in terms):
+        # Where the calendar cannot name the steps, a term that reads their times gets the error below.
+        with suppress(InvalidData, UnknownColumn):
+            return _from_table(design, encoding, _bare_steps(sample, horizon), horizon)
     rows = _at_each_step(sample, rows, steps, horizon, "The data has")
     values = _evaluated(sample, encoding, rows)
     return Future(values, _times(sample, sample.timeline, horizon))
+
+
+def _is_known(node: Node, sample: Sample, steps: int) -> bool:
+    """Whether the calendar and the past give its value so many steps ahead."""
+    if isinstance(node, Name):
+        return steps <= 0 or sample.table.find(node.name) == sample.table.find(sample.spec.time or "")
+    if isinstance(node, Call) and node.function == "L":
+        return _is_known(node.first, sample, steps - lag_of(node))
+    return all(_is_known(part, sample, steps) for part in children(node))
+
+
+def _bare_steps(sample: Sample, horizon: int) -> Table:
+    """A future that holds only its periods, with their times where the calendar names them."""
+    time, times = sample.timeline.time, _times(sample, sample.timeline, horizon)
+    # The offsets of later time stamps are unknown, and so is their local clock.
+    if time is None or times is None or None in times or sample.table[time].traits.several_offsets:
+        return as_table({_STEP: np.arange(horizon)})
+    own, named = sample.table[time], as_table({time: times})
+    if own.kind != "date":
+        return named
+    if own.traits.period is None:
+        return as_table({time: np.array(times, dtype="datetime64[us]")})
+    first_days = named[time].spread(np.array(named[time].traits.scale))
+    return Table([time], lambda _: own.holding(first_days), horizon)
 
 
 def _from_table(design: Design, encoding: Encoding, future: Table, horizon: int) -> Future:
@@ -123,10 +156,14 @@ def _own_rows(sample: Sample, future: Table) -> Table:
 def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
     """A calendar that has the future's periods, its rows, and their steps."""
     spec, fitted, last = sample.spec, sample.scope.ordering.timeline, _last_period(sample)
+    if spec.time is not None and spec.time not in future:
+        _refuse_other_dates(sample, future)
     if spec.time is None or spec.time not in future or not future.rows:
         return fitted, np.arange(future.rows), np.arange(1, future.rows + 1)
     known = sample.table[spec.time].take(fitted.rows).distinct()
     dated = conformed(future, {spec.time: template_of(known)})
+    # Dates that may have the day or the month first have an error of their own.
+    dated[spec.time]
     calendar = None
     with suppress(InvalidData):
         calendar = Timeline.of(dated, None, spec.time, spec.frequency, like=known)
@@ -137,6 +174,18 @@ def _placed(sample: Sample, future: Table) -> tuple[Timeline, Ints, Ints]:
             column=spec.time,
         )
     return calendar, calendar.rows[calendar.order], calendar.periods[calendar.order] - last
+
+
+def _refuse_other_dates(sample: Sample, future: Table) -> None:
+    """Dates under another name would be ignored, and their rows taken as the steps in order."""
+    for name in (name for name in future.names if name not in sample.table):
+        column = future.stored(name)
+        if column.kind == "date" or column.traits.period is not None:
+            raise InvalidData(
+                f"'{name}' holds periods, and the data's are in '{sample.spec.time}'. Give it that name, or leave it "
+                "out if the rows are the steps in order.",
+                column=name,
+            )
 
 
 def _at_each_step(sample: Sample, rows: Ints, steps: Ints, horizon: int, source: str) -> Ints:
