@@ -187,9 +187,13 @@ class Adoption:
         wider = (groups for groups in clusters if groups.count < entities.count and entities.nested_in(groups))
         return min(wider, key=lambda groups: groups.count, default=entities)
 
-    def small_cohort_notes(self, units: Groups) -> list[Note]:
+    def unit_counts(self, units: Groups) -> Ints:
+        """How many of the units each cohort has, and last the never treated."""
         _, pairs = factorize(self.cohorts * float(units.count) + units.codes[self.entities.examples])
-        counts = np.diff(np.searchsorted(pairs, np.arange(self.never + 2) * units.count))
+        return np.diff(np.searchsorted(pairs, np.arange(self.never + 2) * units.count))
+
+    def small_cohort_notes(self, units: Groups) -> list[Note]:
+        counts = self.unit_counts(units)
         small = [label for label, count in zip([*self.labels, "never"], counts, strict=True) if 0 < count < FEW_UNITS]
         if not small:
             return []

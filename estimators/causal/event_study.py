@@ -15,6 +15,7 @@ from estimators.causal.changes import Changes
 from estimators.causal.cross_sections import CrossSections
 from estimators.causal.dummies import dummy_regression
 from estimators.causal.event_spec import EventStudySpec
+from estimators.causal.few_treated import noisy_units, unless_alone
 from estimators.causal.fields import absorbed_terms, blame_fields, covariate_terms, read_variables
 from estimators.causal.group_time import group_time_effects
 from estimators.causal.imputation import impute
@@ -30,6 +31,7 @@ from estimators.core.records import Detail, Facts, Lead, Listing, Number, Row, R
 from estimators.core.report.fit import Fit
 from estimators.core.report.reporting import report
 from estimators.core.report.results import ModelResult
+from estimators.core.spec import CLUSTERED
 from estimators.data.groups import Groups
 from estimators.data.table import Table
 from estimators.errors import InvalidRequest, blame
@@ -142,9 +144,10 @@ def _prepare(table: Table, spec: EventStudySpec) -> tuple[Design, Adoption]:
 def _group_time(design: Design, adoption: Adoption, units: Groups, spec: EventStudySpec) -> _Study:
     layout = (CrossSections if spec.repeated_cross_sections else Changes)(design, adoption, spec.control == "not_yet")
     cells, inference, notes = group_time_effects(layout, choose_vcov(spec, design, "robust"))
-    tested = pre_trends(cells, inference.estimates, layout.support(cells, units))
+    tested = pre_trends(cells, inference.estimates, layout.support(cells, units), noisy_units(adoption, units, spec))
     df = design.nobs - int(cells.estimated.sum())
     fit = _fit(design, inference, df, [*design.notes, *notes], tested, spec)
+    fit = dataclasses.replace(fit, eliminated=[adoption.name if adoption.by_row else adoption.entities.name, spec.time])
     return _Study(cells, fit if spec.entity or spec.cluster else dataclasses.replace(fit, no_resampling=_NO_UNITS))
 
 
@@ -155,8 +158,10 @@ def _imputation(design: Design, adoption: Adoption, units: Groups, spec: EventSt
     tested = residual_pre_trends(every, estimates, every.support(units), clusters)
     cells = every.treated()
     averages = estimates.select(range(len(every.names) - len(cells.names), len(every.names)))
-    inference = dataclasses.replace(imputed.inference, estimates=averages)
     notes = [*design.notes, *imputed.notes, *repeat_notes(adoption.sample, adoption.entities, adoption.slots)]
+    averages, alone = unless_alone(averages, len(cells.names), adoption, units)
+    notes += alone
+    inference = dataclasses.replace(imputed.inference, estimates=averages)
     fit = _fit(design, inference, imputed.nobs - len(cells.slots), notes, tested, spec)
     return _Study(cells, dataclasses.replace(fit, nobs=imputed.nobs))
 
@@ -174,7 +179,12 @@ def _regression(design: Design, adoption: Adoption, units: Groups, spec: EventSt
             "differ, the estimates mix event times: compare with 'callaway_santanna'."
         )
         notes.append(Note("heterogeneous_effects", message))
-    tested = pre_trends(cells, averages, cells.support(units))
+    by_unit = inference.info.type in (*CLUSTERED, "conley")
+    most_units = noisy_units(adoption, units, spec) if by_unit else np.inf
+    tested = pre_trends(cells, averages, cells.support(units), most_units)
+    if by_unit and spec.method == "sun_abraham":
+        averages, alone = unless_alone(averages, len(cells.names), adoption, units)
+        notes += alone
     study = _fit(design, dataclasses.replace(inference, estimates=averages), fit.df_residual, notes, tested, spec)
     if spec.bootstrap is None:
         return _Study(cells, study)

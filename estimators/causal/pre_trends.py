@@ -1,38 +1,49 @@
 """The joint test that nothing happens before treatment."""
 
+import math
+
 import numpy as np
 
 from estimators.arrays import Ints
 from estimators.causal.adoption import FEW_UNITS
 from estimators.causal.cells import Cells
 from estimators.core.inference.estimates import Estimates
-from estimators.core.inference.p_values import chi_squared_test
+from estimators.core.inference.p_values import chi_squared_test, f_test
 from estimators.core.records import Test
 from estimators.errors import listing
-from estimators.notes import Note
+from estimators.notes import Note, counted
 
-# The leads' covariance is itself estimated. At this ratio, a 5% test rejects a true null about 10% of the time.
-_UNITS_PER_LEAD = 5
+# The leads' covariance is itself estimated. With so many units a lead, Wald's 5% test rejects a true null about 10% of
+# the time, and with the second about 20%.
+_ENOUGH_PER_LEAD, _FEWEST_PER_LEAD = 5, 3
 _NULL = "all effects before treatment are zero"
 _UNTESTED = chi_squared_test(_NULL, np.nan, 0)
 
 
-def pre_trends(cells: Cells, estimates: Estimates, support: Ints) -> tuple[Test, list[Note]]:
-    """Wald's test of the leads, in the window or not. `support` counts the independent treated units behind each."""
+def pre_trends(cells: Cells, estimates: Estimates, support: Ints, most_units: float) -> tuple[Test, list[Note]]:
+    """Wald's test of the leads, in the window or not, or Hotelling's where few units must give their covariance.
+
+    `support` counts the independent treated units behind each lead, and `most_units` caps those that show their noise.
+    It is infinite where the covariance is not summed over units.
+    """
     leads, notes = _testable(cells, estimates, support)
     if leads is None:
         return _UNTESTED, notes
+    count = len(leads.names)
+    units = most_units if math.isinf(most_units) else min(int(support.max()), most_units)
+    basis = f"pre_trends tests {counted(count, 'lead')} on the noise of {units:,.0f} entities or clusters"
+    mend = "Test fewer leads in hypotheses, or use method 'imputation', whose test needs fewer."
+    if units <= count:
+        return _UNTESTED, [*notes, Note("many_leads", f"{basis}, which is too few, so it is null. {mend}")]
     test = leads.wald(_NULL)
     if np.isnan(test.statistic).any():
         message = "The covariance has less rank than there are leads, so pre_trends is null. Test fewer in hypotheses."
         notes.append(Note("degenerate_inference", message))
-    elif support.max() < _UNITS_PER_LEAD * len(leads.names):
-        message = (
-            f"pre_trends tests {len(leads.names):,} leads on {support.max():,} treated entities or clusters. With "
-            f"under {_UNITS_PER_LEAD} a lead, it rejects parallel trends far too often. Test fewer in hypotheses, "
-            "or use method 'imputation', whose test does not."
-        )
-        notes.append(Note("many_leads", message))
+    elif units < _FEWEST_PER_LEAD * count:
+        test = f_test(_NULL, leads.wald_statistic() * (units - count) / (count * units), count, units - count)
+        notes.append(Note("many_leads", f"{basis}, so it is Hotelling's test, which has little power. {mend}"))
+    elif units < _ENOUGH_PER_LEAD * count:
+        notes.append(Note("many_leads", f"{basis}, so it rejects up to four times too often. {mend}"))
     return test, notes
 
 

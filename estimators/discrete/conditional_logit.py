@@ -94,6 +94,7 @@ def conditional_logit(table: Table, spec: ConditionalLogitSpec) -> ConditionalLo
     fitted = replace(
         fitted,
         design=design,
+        eliminated=[groups.name],
         nobs=design.nobs,
         df_residual=design.nobs - model.slopes,
         notes=[*design.notes, *rank_notes(replace(design, effects=(groups,)), solution), *_notes(design, groups)],

@@ -73,7 +73,8 @@ def first_difference(table: Table, spec: TransformSpec) -> FirstDifferenceResult
         *panel.absorbed_notes(fit, panel.entities),
         *dynamic_bias_notes(panel, "in first differences"),
     ]
-    model = dataclasses.replace(linear_model("first_difference", fit, spec), refusal=_NO_LEVELS)
+    model = linear_model("first_difference", fit, spec)
+    model = dataclasses.replace(model, refusal=_NO_LEVELS, eliminated=[panel.entities.name])
     return panel_report(
         FirstDifferenceResult,
         model.adding(tests=tests, notes=notes),

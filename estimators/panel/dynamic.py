@@ -169,6 +169,7 @@ def dynamic(table: Table, spec: DynamicSpec) -> DynamicResult:
     fit = Fit(
         method=f"{spec.method}_gmm",
         design=design,
+        eliminated=[spec.entity],
         inference=Inference(estimates, info, ()),
         nobs=len(rows),
         df_residual=len(rows) - len(kept),

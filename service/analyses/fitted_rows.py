@@ -13,7 +13,7 @@ from estimators.formula.syntax import constant, label
 def absorbed_in(result: Any) -> list[str]:
     """Also the effects that an analysis adds by itself."""
     fit = getattr(result, "source", None)
-    return [] if fit is None else [effect.name for effect in fit.design.effects]
+    return [] if fit is None else [*fit.eliminated, *(effect.name for effect in fit.design.effects)]
 
 
 def outcome_means(result: Any) -> dict[str, float]:

@@ -138,6 +138,13 @@ def test_refusals(post, fields, status, field, words):
     assert words in problem["detail"] and [place["field"] for place in problem["errors"]] == ([field] if field else [])
 
 
+@pytest.mark.parametrize("analysis", ["discrete/multinomial", "discrete/ordered"])
+def test_outcomes_whose_levels_differ_by_group_are_noted(post, analysis):
+    data = {"half": [0] * 30 + [1] * 30, "y": [1, 2, 3] * 10 + [2, 3, 4] * 10, "x": np.sin(np.arange(60)).tolist()}
+    answer = post("batches", data=data, analysis=analysis, formula="y ~ x", split="half")
+    assert "references_differ" in [note["code"] for note in answer["notes"]]
+
+
 def test_what_no_single_fit_shows_is_noted(post):
     request = {"data": FRAME, "analysis": "regression/ols"}
     moving = post("batches", **request, formula="y ~ C(year)", time="year", rolling={"width": 4}, terms="year")

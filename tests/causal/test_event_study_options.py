@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from estimators.causal import event_study
 from estimators.errors import NotIdentified
 from estimators.regression import ols
 from tests.causal.test_event_study import (
@@ -227,6 +228,37 @@ def test_a_wald_test_of_many_leads_on_few_entities_is_noted(options, noted):
     latest = ALL[ALL.first_year == 2018].store.unique()
     assert "many_leads" not in codes(study(**options))
     assert ("many_leads" in codes(study(ALL[ALL.first_year.isna() | ALL.store.isin(latest[:10])], **options))) == noted
+
+
+def noise(seed, starts, periods):
+    store, year = np.divmod(np.arange(len(starts) * periods), periods)
+    y = np.random.default_rng(seed).normal(size=len(store))
+    return {"store": store, "year": year + 1, "start": np.array(starts)[store], "y": y}
+
+
+def on_noise(data, **options):
+    return event_study(data, outcome="y", entity="store", time="year", first_treated="start", **options)
+
+
+@pytest.mark.parametrize("method", ["callaway_santanna", "sun_abraham", "twfe"])
+def test_many_leads_on_few_entities_seldom_reject_a_true_null(method):
+    tests = [on_noise(noise(seed, [10] * 12 + [0] * 40, 11), method=method).tests["pre_trends"] for seed in range(40)]
+    assert tuple(tests[0].df) == (8, 4)
+    assert sum(test.p_value < 0.05 for test in tests) <= 4
+
+
+def test_too_few_controls_leave_the_leads_untested():
+    result = on_noise(noise(0, [10] * 40 + [0] * 6, 11))
+    assert np.isnan(result.tests["pre_trends"].p_value) and "many_leads" in codes(result)
+
+
+@pytest.mark.parametrize("method", ["sun_abraham", "imputation"])
+def test_cohorts_of_one_give_no_errors_where_they_hide_their_noise(method):
+    data = noise(0, [*range(3, 10), *[0] * 30], 10)
+    result = on_noise(data, method=method)
+    assert np.isfinite(result.att.estimate) and np.isnan(result.att.std_error)
+    assert "degenerate_inference" in codes(result)
+    assert on_noise(data).att.std_error > 0
 
 
 def test_cross_sections_count_the_entities_of_a_cohort():

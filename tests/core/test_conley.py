@@ -143,3 +143,9 @@ def test_a_cutoff_is_as_wide_under_frequency_weights_as_with_the_rows_repeated()
     weighted = ols(data, "y ~ x", weights="copies", weight_type="frequency", **CONLEY)
     repeated = ols(data.loc[data.index.repeat(data.copies)], "y ~ x", **CONLEY)
     assert "wide_cutoff" in codes(weighted) and weighted.notes == repeated.notes
+
+
+def test_a_treatment_in_one_place_is_noted():
+    data = places(0, 2000, 30, 48, -120, -80).assign(corner=lambda d: (d.lat < 31.5) & (d.lon < -118.5))
+    assert "few_treated_clusters" in codes(ols(data, "y ~ corner", **CONLEY))
+    assert "few_treated_clusters" not in codes(ols(data, "y ~ I(lat < 39)", **CONLEY))

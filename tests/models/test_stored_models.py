@@ -135,6 +135,14 @@ def test_margins_on_a_few_rows_keep_the_levels_and_kinds_of_the_fit(post, frame)
     assert post(f"models/{model}/margins", 422, data=[at | {"g": "zz"}])["errors"][0]["column"] == "g"
 
 
+def test_margins_leave_out_the_rows_that_the_fit_does_not_determine(post, frame):
+    data = frame.assign(won=frame.won.mask(frame.g == "c", 1))
+    fit = post("discrete/logit", data=data, formula="won ~ x + g", separated="drop", margins="average", store=True)
+    stored = post(f"models/{fit['model']}/margins", data=data)
+    assert stored["margins"][0]["estimate"] == approx(fit["margins"][0]["estimate"])
+    assert any("does not determine" in note["message"] for note in stored["notes"])
+
+
 def test_rows_that_cannot_be_scored_keep_their_places(post, frame):
     model = post("regression/ols", data=frame, formula="y ~ log(x) + g | firm^d", store=True)["model"]
     rows = {

@@ -157,6 +157,8 @@ def test_many_rows_are_sampled_alike_each_time_and_say_so(plots):
 PANEL = {"entity": "firm", "time": "year"}
 AWKWARD = [
     ("regression/ols", {"formula": "y ~ 1"}),
+    ("regression/ols", {"formula": "y ~ standardize(x)"}),
+    ("discrete/logit", {"formula": "won ~ I(x - mean(x, by=firm))"}),
     ("regression/ols", {"formula": "y ~ 1 | firm"}),
     ("regression/ols", {"formula": "one ~ x"}),
     ("regression/ols", {"formula": "twice ~ x"}),

@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+import re
 
 import pytest
 from bs4 import BeautifulSoup
@@ -149,3 +151,15 @@ def test_rows_to_predict_at_take_the_table_s_types(post):
     model = {"formula": "y ~ code", "predict": {"code": ["10"]}}
     [column] = post("tables", data=data, models=[model])["models"]
     assert column["result"]["predictions"] == post("regression/ols", data=data, **model)["predictions"]
+
+
+def test_effects_that_are_differenced_or_conditioned_away_count(client):
+    frame = panel(0).assign(won=lambda data: data.y > 1)
+    models = [
+        {"analysis": "regression/ols", "formula": "y ~ x"},
+        {"analysis": "panel/first-difference", "formula": "y ~ x", "entity": "firm", "time": "year"},
+        {"analysis": "discrete/conditional-logit", "formula": "won ~ x", "group": "firm"},
+    ]
+    data = {"models": json.dumps(models), "format": "text"}
+    text = client.post("/v1/tables", files={"data": frame.to_csv(index=False).encode()}, data=data).text
+    assert re.search(r"Effects of firm +no +yes +yes", text), text

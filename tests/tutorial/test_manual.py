@@ -1,5 +1,6 @@
 """Runs every call and Python example of the README and the docs. Pages that quote figures have their own tests."""
 
+import re
 import shutil
 
 import pytest
@@ -25,7 +26,7 @@ def served(tmp_path_factory):
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 @pages_with(calls)
 def test_the_calls_succeed(served, page):
-    assert run_calls(page, *served)
+    assert not re.search(r'"state":\s*"failed"', run_calls(page, *served))
 
 
 @pages_with(lambda page: blocks(page, "python"))

@@ -230,10 +230,12 @@ def _table(
 
 def _tests(tests: Sequence[tuple[str, str, Fields]], place: _Place) -> Iterator[Section]:
     """Each test comes with the name of the record that owns it, if any, and its own."""
-    rows = [
-        dict(_flat({**test, "df": ", ".join(f"{df:.10g}" for df in test.get("df", ()) if df is not None)}))
-        for _, _, test in tests
-    ]
+
+    def degrees(test: Fields) -> str:
+        given = (df for df in test.get("df", ()) if df is not None)
+        return ", ".join(f"{round(df, 2) if place.for_people else df:.10g}" for df in given)
+
+    rows = [dict(_flat({**test, "df": degrees(test)})) for _, _, test in tests]
     more = list(dict.fromkeys(key for row in rows for key in row if key not in _TEST_FIELDS))
 
     def table(at: _Place, names: Sequence[str], keys: Sequence[str], own: Sequence[Mapping[str, Cell]]) -> Section:

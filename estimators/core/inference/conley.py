@@ -12,7 +12,8 @@ import numpy as np
 from estimators.arrays import Floats, Ints
 from estimators.core.inference.scores import Scores
 from estimators.core.spec import InferenceSpec
-from estimators.data.groups import shared
+from estimators.data.column import Column
+from estimators.data.groups import Groups, shared
 from estimators.errors import InvalidData, blame
 from estimators.formula.design import Design
 from estimators.formula.sample import Sample, variable
@@ -59,6 +60,17 @@ def cutoff_of(design: Design) -> float:
     spec = design.sample.spec
     assert isinstance(spec, InferenceSpec) and spec.cutoff_km is not None
     return spec.cutoff_km
+
+
+def areas(design: Design) -> Groups:
+    """The rows by squares of twice the cutoff, which are about as independent as clusters."""
+    latitude, longitude = coordinates(design.sample)
+    # No finer than a metre, so that the squares' numbers are exact.
+    width = max(2 * cutoff_of(design), 1e-3)
+    degrees = math.degrees(width / EARTH_RADIUS_KM)
+    strips = np.floor(latitude / degrees)
+    along = np.floor(longitude % 360 * np.cos(np.radians(strips * degrees)) / degrees)
+    return Groups.of(f"squares of {width:g} km", Column("number", strips * math.ceil(720 / degrees + 2) + along))
 
 
 def spatial_sums(scores: Scores, design: Design) -> SpatialSums:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from estimators.arrays import Floats, Ints
 from estimators.core.algebra.effects import count_parameters, loose_effects
 from estimators.core.algebra.qr import triangle
 from estimators.core.algebra.view import View
-from estimators.core.inference.conley import cutoff_of, spatial_sums
+from estimators.core.inference.conley import areas, cutoff_of, spatial_sums
 from estimators.core.inference.cr2 import adjusted_scores
 from estimators.core.inference.estimates import Estimates, matrix_root
 from estimators.core.inference.few_clusters import few_cluster_notes, few_treated_notes
@@ -223,6 +223,7 @@ def _conley(scores: Scores, design: Design) -> _Meat:
             "errors then tend to be too small, and they reach zero once all pairs do. Compare with a shorter cutoff_km."
         )
         notes.append(Note("wide_cutoff", message))
+    notes += few_treated_notes(replace(design, clusters=(areas(design),)))
     return _Meat(root, _row_factor(scores, design.nobs), design.nobs - scores.parameters, notes=notes)
 
 

@@ -105,6 +105,8 @@ class Fit:
     refusal: str | None = None
     prediction_notes: tuple[Note, ...] = ()
 
+    # The effects that differencing or conditioning removes, and that the design therefore lacks.
+    eliminated: Sequence[str] = ()
     # The absorbed effects: their values, up to constants that cancel, and their table with errors.
     effect_values: Callable[[], Sequence[Floats]] = tuple
     trend_values: Callable[[], Sequence[tuple[Floats, Bools]]] = tuple
