@@ -1,0 +1,1 @@
+"""Trials against a server on loopback. Each starts its own server, and stops by itself."""
