@@ -155,13 +155,14 @@ class Batch:
         for fits, counts in harvest.nobs:
             nobs[fits] = counts
         paths = sorted(harvest.parts, key=lambda path: self._parts.index(path) if path in self._parts else -1)
-        parts = {path: self._finished(harvest.parts.pop(path)) for path in paths}
+        parts = {path: self._finished(harvest.parts.pop(path), harvest.one_family) for path in paths}
         if self._adjust != "none" and all(piece.families is None for piece in parts.values()):
             raise InvalidRequest(
                 f"adjust needs p-values, and {listing(parts)} has none. Name a part that has, in parts.", field="adjust"
             )
         notes = [*(self._split.notes if self._split else ()), *failure_notes(errors), *reference_notes(harvest)]
-        notes += lone_test_notes(parts.values()) if self._adjust != "none" and self._variants.count > 1 else []
+        if self._adjust != "none" and self._variants.count > 1 and not harvest.one_family:
+            notes += lone_test_notes(parts.values())
         models = [(np.array([fit]), model) for fit, model in harvest.models]
         return BatchResult(
             keys=self.keys(),
@@ -233,12 +234,13 @@ class Batch:
             cells[fits] = objects([value])
         return cells
 
-    def _finished(self, pieces: Sequence[Piece]) -> Piece:
+    def _finished(self, pieces: Sequence[Piece], one_family: bool) -> Piece:
         piece = joined_pieces(pieces)
         order = np.argsort(piece.fits, kind="stable")
         columns = {name: column.take(order) for name, column in piece.columns.items()}
         families = None if piece.families is None else piece.families[order]
         if families is not None and self._adjust != "none":
             p_values = np.asarray(columns["p_value"], dtype=np.float64)
-            columns["adjusted_p_value"] = adjusted_p_values(p_values, families, self._adjust)
+            together = np.zeros(len(families)) if one_family else families
+            columns["adjusted_p_value"] = adjusted_p_values(p_values, together, self._adjust)
         return Piece(piece.fits[order], columns, families)

@@ -59,6 +59,8 @@ class Harvest:
     terms_seen: dict[str, None] = field(default_factory=dict)
     # The levels that each category's dummies were set against.
     references: dict[str, dict[str, None]] = field(default_factory=dict)
+    # Whether all the rows of a part are adjusted together, whatever they test.
+    one_family: bool = False
 
     def add(self, other: "Harvest") -> None:
         self.nobs += other.nobs
@@ -72,6 +74,7 @@ class Harvest:
         for name, levels in other.references.items():
             self.references.setdefault(name, {}).update(levels)
         self.terms_seen = self.terms_seen or other.terms_seen
+        self.one_family = self.one_family or other.one_family
 
     def compacted(self) -> "Harvest":
         """Many small arrays would take several times the memory of their numbers."""

@@ -1,7 +1,9 @@
 """From the result of one fit, or of a stack, to rows of the batch's parts."""
 
+import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -55,6 +57,7 @@ class Reader:
             columns = _chosen(columns, variant, found) if source is None else _renumbered(columns, source)
             found.references |= _references(result, columns.get("term", ()))
             found.parts[path] = [self._piece(columns, part.keys, fits, variant)]
+        found.one_family = _adjusts_its_rows(variant.function)
         if self.export is not None:
             found.models.append((int(fits[0]), self.export(result, variant)))
         return found
@@ -128,6 +131,12 @@ def _match(term: str, wanted: Collection[str]) -> str | None:
         category = parts[0].rpartition("[")[0]
         names += [category, category[2:-1] if category.startswith("C(") else f"C({category})"]
     return next((name for name in names if name in wanted), None)
+
+
+@lru_cache(maxsize=64)
+def _adjusts_its_rows(function: Callable[..., Any]) -> bool:
+    """An experiment's own `adjust` takes all its rows as one family. The batch's replaces it, and must be no weaker."""
+    return "adjust" in inspect.signature(function).parameters
 
 
 def _family(name: Any, variant: Variant) -> str:

@@ -35,6 +35,13 @@ def test_adjusted_p_values_equal_statsmodels(client, ours, theirs):
         np.testing.assert_allclose(rows.adjusted_p_value, multipletests(rows.p_value, method=theirs)[1], rtol=1e-12)
 
 
+@pytest.mark.parametrize("part", ["effects", "lifts"])
+def test_experiments_are_adjusted_over_all_their_outcomes_arms_and_segments(client, part):
+    request = {"data": "example:checkout", "analysis": "causal/experiment", "split": "market", "adjust": "holm"}
+    rows = flat(client, request | {"treatment": "variant", "outcomes": ["spend", "orders"]}, part)
+    np.testing.assert_allclose(rows.adjusted_p_value, multipletests(rows.p_value, method="holm")[1], rtol=1e-12)
+
+
 def test_rolling_equals_statsmodels_on_trading_days(post):
     frame = pd.DataFrame(np.random.default_rng(2).normal(size=(200, 2)), columns=["stock", "market"])
     days = pd.bdate_range("2024-01-01", periods=200).strftime("%Y-%m-%d")
