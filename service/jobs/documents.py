@@ -28,6 +28,7 @@ _COLUMNS = {
     "convergence": "estimator term rate",
 }
 _LABELS = {"quantiles.0.05": "5% point", "quantiles.0.95": "95% point"}
+_MOST_ROWS_WITHOUT_TRUTH = 12
 
 
 def status_document(row: JobRow) -> dict[str, Any]:
@@ -76,10 +77,20 @@ def job_digest(row: JobRow) -> dict[str, Any]:
         rows = [own for own in result.get(section) or () if (own["estimator"], own.get("term")) not in hidden]
         if rows:
             document[section] = [_cells(own, columns.split()) for own in rows]
+    _set_apart_other_terms(document)
     if hidden:
         document["terms_left_out"] = f"{len(hidden):,} with no truth. JSON and CSV have them"
     notes = [Document(Note, note) for note in result.get("notes", ())]
     return document | {"notes": notes}
+
+
+def _set_apart_other_terms(document: dict[str, Any]) -> None:
+    """Many rows with no truth would bury the few that the study is about, so they go to a last table."""
+    summaries = document.get("summaries", ())
+    others = [row for row in summaries if row.get("truth") is None]
+    if _MOST_ROWS_WITHOUT_TRUTH < len(others) < len(summaries):
+        document["summaries"] = [row for row in summaries if row.get("truth") is not None]
+        document["other_terms"] = [{name: cell for name, cell in row.items() if cell is not None} for row in others]
 
 
 def _cells(record: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:

@@ -74,6 +74,14 @@ def test_tables_for_people(client, kind):
     assert "coverage" in response.text.lower()
 
 
+def test_many_terms_with_no_truth_come_after_the_summaries(client):
+    var = {"analysis": "time-series/var", "variables": ["x", "y"], "horizon": 2, "lags": 1, "truth": {"y.L(x,1)": 0}}
+    study = {"process": ["x = normal()", "y = normal()"], "sample_sizes": [50], "replications": 4, "estimators": [var]}
+    text = client.post(PATH, json=study, headers=WAIT | {"Accept": "text/plain"}).text
+    summaries, others = text.split("Other terms")
+    assert "y.L(x,1)" in summaries and "Intercept" not in summaries and "Intercept" in others
+
+
 def test_a_small_job_passes_a_huge_one_which_can_be_cancelled(client):
     huge = start(client, ENDLESS)
     until(lambda: done(client, huge))
