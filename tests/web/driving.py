@@ -45,6 +45,15 @@ def go_to(page, name):
     expect(page.locator(f"#{name.lower()}")).to_be_visible()
 
 
+def open_more_options(page):
+    shown(page).locator(".request").get_by_text("More options").click()
+
+
+def fill_in_wages(page):
+    choose_file(page, "wages.csv", WAGES)
+    field(page, "formula").fill("wage ~ educ")
+
+
 def settle(page):
     """A run shows its progress bar from the click until its plots are drawn."""
     expect(shown(page).locator(".activity:not([hidden])")).to_have_count(0)

@@ -73,6 +73,26 @@ def test_search_finds_an_analysis_and_robust_errors_are_in_sight(page):
     expect(run(page).locator(".facts").first).to_contain_text("robust")
 
 
+def test_search_finds_every_analysis_by_its_title_and_many_by_other_names(page, api):
+    paths = api.get("/openapi.json").json()["paths"]
+    titles = {paths[f"/v1/{name}"]["post"]["summary"]: name for name in analyses()}
+    others = {"var": "time-series/var", "RDD": "causal/discontinuity", "A/B test": "causal/experiment"}
+    for query, name in (titles | others).items():
+        field(page, "Search the analyses").fill(query)
+        found = shown(page).locator(".matches small").all_inner_texts()
+        assert name in found[: 1 if query in others else None], query
+    named = page.evaluate("async () => Object.keys((await import('./static/forms/search.js')).OTHER_NAMES)")
+    assert set(named) <= set(analyses())
+
+
+def test_a_long_expression_is_shown_whole_and_enter_runs_it(page):
+    field(page, "Analysis").select_option("likelihood/custom")
+    box = field(page, "log_likelihood")
+    assert box.evaluate("node => node.scrollWidth <= node.clientWidth && node.scrollHeight <= node.clientHeight")
+    box.press("Enter")
+    expect(estimate(finished(page), "k")).to_have_text("1.30503")
+
+
 def test_an_error_stands_beside_its_field_until_it_is_mended(page):
     more = shown(page).locator(".request").get_by_text("More options")
     more.click()

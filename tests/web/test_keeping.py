@@ -12,6 +12,7 @@ from tests.web.driving import (
     estimate,
     expect,
     field,
+    fill_in_wages,
     finished,
     go_to,
     is_stale,
@@ -46,8 +47,7 @@ def progress(page):
 
 
 def test_a_reload_a_link_and_back_bring_the_data_form_and_result(page, visit):
-    choose_file(page, "wages.csv", WAGES)
-    field(page, "formula").fill("wage ~ educ")
+    fill_in_wages(page)
     run(page)
     first = page.url
     field(page, "formula").fill("educ ~ wage")

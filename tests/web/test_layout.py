@@ -6,8 +6,8 @@ from tests.web.driving import (
     expect,
     field,
     go_to,
+    open_more_options,
     run,
-    shown,
 )
 
 pytestmark = pytest.mark.system
@@ -33,7 +33,7 @@ def test_a_phone_keeps_its_width_and_the_names_of_rows(page):
     for name in ("Table", "Batch", "Score", "Derive", "Simulate", "Stored", "Analyse"):
         go_to(page, name)
         assert page.evaluate("document.documentElement.scrollWidth") <= 340, name
-    shown(page).locator(".request").get_by_text("More options").click()
+    open_more_options(page)
     result = run(page)
     expect(result).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340

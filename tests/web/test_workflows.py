@@ -8,15 +8,16 @@ import pandas as pd
 import pytest
 
 from tests.web.driving import (
-    WAGES,
     choose_file,
     entry,
     error_beside,
     expect,
     field,
+    fill_in_wages,
     finished,
     go_to,
     meaning,
+    open_more_options,
     press,
     run,
     run_in_vain,
@@ -31,8 +32,14 @@ def saved_frame(page, name):
     return pd.read_csv(io.BytesIO(saved(page, name)))
 
 
+def choose_second_file(page, name, content):
+    second = shown(page).locator(".field", has=page.get_by_label(name, exact=True))
+    second.locator("[type=file]").set_input_files({"name": "new.csv", "mimeType": "text/csv", "buffer": content})
+    expect(second).to_contain_text("2 rows, 2 columns")
+
+
 def test_tables_rows_and_plots_are_saved_with_the_draws_on_show(page):
-    shown(page).locator(".request").get_by_text("More options").click()
+    open_more_options(page)
     field(page, "keep").fill("firm, year")
     field(page, "bootstrap").check()
     field(page, "draws").fill("99")
@@ -53,7 +60,7 @@ def test_long_output_is_cut_on_the_page_and_whole_in_its_file(page):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 2)), columns=["y", "x"])
     choose_file(page, "long.parquet", frame.to_parquet())
     field(page, "formula").fill("y ~ x")
-    shown(page).locator(".request").get_by_text("More options").click()
+    open_more_options(page)
     field(page, "residuals").check()
     result = run(page)
     expect(result).to_contain_text("first 200 of 20,000 rows")
@@ -65,8 +72,7 @@ def test_a_click_adds_a_model_to_the_table_whatever_its_data(page):
     press(run(page), "Add to table")
     finished(page)
     go_to(page, "Analyse")
-    choose_file(page, "wages.csv", WAGES)
-    field(page, "formula").fill("wage ~ educ")
+    fill_in_wages(page)
     press(run(page), "Add to table")
     expect(page.locator("#table")).to_be_visible()
     expect(finished(page).locator("tbody")).to_contain_text("0.2188")
@@ -96,12 +102,9 @@ def test_a_batch_by_group_runs_as_a_job_and_is_saved(page):
 
 def test_a_stored_model_scores_a_second_file_as_the_fit_does(page):
     new = "id,educ\na,10\nb,20\n"
-    choose_file(page, "wages.csv", WAGES)
-    field(page, "formula").fill("wage ~ educ")
-    shown(page).locator(".request").get_by_text("More options").click()
-    second = shown(page).locator(".field", has=page.get_by_label("predict", exact=True))
-    second.locator("[type=file]").set_input_files({"name": "new.csv", "mimeType": "text/csv", "buffer": new.encode()})
-    expect(second).to_contain_text("2 rows, 2 columns")
+    fill_in_wages(page)
+    open_more_options(page)
+    choose_second_file(page, "predict", new.encode())
     run(page)
     in_the_fit = saved_frame(page, "Predictions: CSV").estimate.tolist()
     press(page, "Store and score")
@@ -112,6 +115,29 @@ def test_a_stored_model_scores_a_second_file_as_the_fit_does(page):
     scores = saved_frame(page, "Predictions: CSV")
     assert scores.id.tolist() == ["a", "b"]
     assert scores.estimate.tolist() == pytest.approx(in_the_fit) == [5.02 - 3 * 0.21875, 5.02 + 7 * 0.21875]
+
+
+def test_a_model_that_cannot_score_is_stored_to_be_tested(page):
+    field(page, "Analysis").select_option("censored/cox")
+    press(run(page), "Store and test")
+    expect(field(page, "With a stored model")).to_have_value("hypotheses")
+    field(page, "hypotheses").fill("coached = 0.4")
+    expect(run(page)).to_contain_text("coached = 0.4")
+    go_to(page, "Stored")
+    press(field(page, "Models"), "Test")
+    expect(field(page, "With a stored model")).to_have_value("hypotheses")
+
+
+def test_a_forecast_takes_chosen_orders_and_a_file_of_future_regressors(page):
+    future = b"quarter;unemployment\n2009Q4;9,5\n2010Q1;9,1\n"
+    field(page, "Analysis").select_option("time-series/arima")
+    open_more_options(page)
+    field(page, "order").fill("auto")
+    field(page, "horizon").first.fill("2")
+    field(page, "regressors").fill("unemployment")
+    choose_second_file(page, "future", future)
+    run(page)
+    assert saved_frame(page, "Forecast: CSV").time.tolist() == ["2009Q4", "2010Q1"]
 
 
 def test_steps_derive_a_dataset_to_analyse(page):

@@ -1,7 +1,7 @@
 // A menu of analyses, grouped by topic, with a search box.
 
-import { choicesOf } from "../catalogue.js";
 import { announceChange, button, element, fill, option, words } from "../dom.js";
+import { matching } from "./search.js";
 
 const MOST_MATCHES = 8;
 
@@ -56,17 +56,4 @@ export function analysisMenu(analyses, onChoice) {
     set,
     read: () => input.value || undefined,
   };
-}
-
-/** Those that have every word: by name first, then by description, then among the choices of a field. */
-function matching(analyses, query) {
-  const plain = (text) => text.toLowerCase().replace(/[-_/]/g, " ");
-  const wanted = plain(query).split(/\s+/);
-  function rank({ name, summary, description, schema }) {
-    const choices = Object.values(schema.properties).flatMap((field) => choicesOf(field) ?? []);
-    const title = `${summary} ${name}`;
-    const texts = [title, `${title} ${description}`, `${title} ${description} ${choices.join(" ")}`];
-    return texts.map(plain).findIndex((text) => wanted.every((word) => ` ${text}`.includes(` ${word}`)));
-  }
-  return analyses.filter((analysis) => rank(analysis) >= 0).sort((a, b) => rank(a) - rank(b));
 }

@@ -9,12 +9,14 @@ import { element, fill, option } from "../dom.js";
 import { layoutOf, readValue, writeValue } from "./notation.js";
 
 const TYPED_AS_IS = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+// These are one line, but often longer than their box.
+const EXPRESSIONS = ["formula", "selection", "log_likelihood"];
 
 /** `sample` is shown while the control is empty. */
-export function plainControl(schema, value, sample, context) {
+export function plainControl(name, schema, value, sample, context) {
   const ticks = schema.type === "array" && choicesOf(schema.items ?? {});
   if (choicesOf(schema)) return menu(choicesOf(schema), value);
-  return ticks ? checkboxes(ticks, [value ?? []].flat()) : textBox(schema, value, sample, context);
+  return ticks ? checkboxes(ticks, [value ?? []].flat()) : textBox(name, schema, value, sample, context);
 }
 
 function menu(choices, value) {
@@ -38,11 +40,12 @@ function checkboxes(choices, given) {
   return { node: element("div", { class: "choices", role: "group", tabindex: -1 }, labels), read };
 }
 
-function textBox(schema, value, sample, { columns, columnList }) {
+function textBox(name, schema, value, sample, { columns, columnList }) {
   const { multiline, hint } = layoutOf(schema);
   const text = writeValue(schema, value);
   const placeholder = sample !== undefined && `e.g. ${writeValue(schema, sample)}`;
-  const node = multiline
+  const wraps = EXPRESSIONS.includes(name);
+  const node = multiline || wraps
     ? element("textarea", {
         ...TYPED_AS_IS,
         placeholder,
@@ -51,6 +54,7 @@ function textBox(schema, value, sample, { columns, columnList }) {
     : element("input", { ...TYPED_AS_IS, placeholder, list: schema.type === "string" && columnList });
   const echo = element("p", { class: "hint echo" });
   node.value = text;
+  if (wraps) node.onkeydown = submitOnEnter;
 
   function read(draft) {
     const typed = node.value.trim();
@@ -86,4 +90,11 @@ function textBox(schema, value, sample, { columns, columnList }) {
   }
 
   return { node, echo, hint, read, mark };
+}
+
+/** As a box of one line does. Ctrl+Enter is left to the page, which runs any form by it. */
+function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.isComposing || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  event.target.form.requestSubmit();
 }

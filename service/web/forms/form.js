@@ -44,7 +44,7 @@ function partFor(name, schema, value, sample, isRequired, context) {
   if (record)
     return optionalObject(name, schema, value, isRequired, (given) => objectPart(record, given, sample, context));
   if (!schema.items?.properties)
-    return labelled(name, schema.description, plainControl(schema, value, sample, context));
+    return labelled(name, schema.description, plainControl(name, schema, value, sample, context));
   return listOfObjects(name, schema, value, (given) => objectPart(schema.items, given, sample?.[0], context, true));
 }
 

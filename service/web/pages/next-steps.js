@@ -22,7 +22,7 @@ export const nextSteps = (catalogue) => (answer, document) => {
     // A table fits all its models to one dataset, so a model of another joins it as it was fitted.
     "Add to table": async () =>
       addToTable(catalogue, (tableOf(catalogue).data ?? data) === data ? model : { model: await storedId() }, data),
-    "Store and score": async () => score(await storedId()),
+    [`Store and ${useOfModel(endpoint)}`]: async () => useModel(await storedId(), endpoint),
   };
   return {
     ...(endpoint.schema.properties.store && ofModels),
@@ -35,8 +35,11 @@ export function analyseData(id) {
   goTo("analyse", { data: id });
 }
 
-export function score(model) {
-  goTo("score", { form: { model } });
+/** The model of an analysis that takes no `predict` cannot score rows, but can be tested. */
+export const useOfModel = ({ schema }) => (schema.properties.predict ? "score" : "test");
+
+export function useModel(model, analysis) {
+  goTo("score", { choice: useOfModel(analysis) === "score" ? "predict" : "hypotheses", form: { model } });
 }
 
 /** The table so far. The example is none of the user's work, and a table of stored models has no data yet. */

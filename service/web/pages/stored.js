@@ -8,7 +8,7 @@ import { requestOf } from "../results/answers.js";
 import { datasetDownload, downloadButtons } from "../results/downloads.js";
 import { cancelJob, isUnfinished } from "../results/jobs.js";
 import { without } from "../values.js";
-import { addToTable, analyseData, OWN_STUDY, score } from "./next-steps.js";
+import { addToTable, analyseData, OWN_STUDY, useModel, useOfModel } from "./next-steps.js";
 
 const PAGE_OF_JOB = {
   analysis: "analyse",
@@ -31,7 +31,7 @@ export function storedPage(catalogue) {
       title: modelName(model),
       facts: lifetime(model),
       buttons: [
-        button("Score", () => score(model.id)),
+        useButton(model.id, catalogue.find(model.analysis)),
         button("Add to table", () => addToTable(catalogue, { model: model.id })),
       ],
     })),
@@ -60,6 +60,8 @@ export function storedPage(catalogue) {
   );
   return { node, open };
 }
+
+const useButton = (model, analysis) => button(words(useOfModel(analysis)), () => useModel(model, analysis));
 
 /** `describe` gives an item's `title`, `facts` and `buttons`. */
 function listOf(kind, describe) {
