@@ -25,6 +25,8 @@ _BUSY_SECONDS = 20
 BRIEF_SECONDS, _USUAL_SECONDS, LONG_SECONDS = 1.5, 8.0, 300.0
 _PATIENCE: ContextVar[float] = ContextVar("patience", default=_USUAL_SECONDS)
 _POSTGRES_DISK_FULL = "53100"
+# A server that starts on a full disk meets the second: SQLite cannot make its log's index, even to read.
+_SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _FULL = "The job database's disk is full. Delete datasets or jobs, and try again."
 _LEAST_SPARE_BYTES, _MOST_SPARE_BYTES = 2**20, 2**30
 # Larger pages store draws with fewer writes, but each commit also logs about five whole pages of bookkeeping.
@@ -103,7 +105,7 @@ class Database:
         if str(cause) != self._last_fault:
             self._last_fault = str(cause)
             _LOG.warning("The job database failed: %s", str(cause).partition("\nLINE")[0])
-        full = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        full = getattr(cause, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
         if full or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL:
             return StorageFull(_FULL)
         return Unavailable("The job database cannot be used now. Try again shortly; the server's log has the cause.")

@@ -1,6 +1,7 @@
 """The thread that claims jobs, feeds their blocks to the workers, and saves what comes back."""
 
 import dataclasses
+import errno
 import logging
 import math
 import queue
@@ -233,13 +234,14 @@ class Runner:
 
     @contextmanager
     def _failing(self, claim: Claim) -> Iterator[None]:
-        """An error inside fails the job, unless it was cancelled or the database is at fault."""
+        """An error inside fails the job, unless it was cancelled, the database is at fault or the disk is full."""
         try:
             yield
         except (Cancelled, NotFound, StorageFull, Unavailable):
             pass
         except Exception as error:
-            self._fail(claim, error)
+            if not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
+                self._fail(claim, error)
 
     def _fail(self, claim: Claim, error: BaseException) -> None:
         if isinstance(error, MemoryError | WorkerDied):

@@ -1,6 +1,7 @@
 """Any analysis, table or batch as a job."""
 
 import copy
+import errno
 import time
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from fastapi.testclient import TestClient
 from service.analyses.answers import MEDIA_TYPES
 from service.app import create_app
 from service.catalogue import analyses
+from service.data.stored.files import FileStore
 from service.render.flat_files import PARQUET
 from service.schemas.base import example_of
 from service.settings import Settings
@@ -192,6 +194,23 @@ def test_a_job_that_fails_stores_no_model(client, monkeypatch):
     monkeypatch.setattr("service.jobs.workshop.MOST_SAVED_BYTES", 10)
     assert client.get(deferred(client, "regression/ols", request) + "/result", headers=WAIT).status_code == 413
     assert stored() == before
+
+
+def test_a_job_whose_model_meets_a_full_disk_waits_for_room(client, monkeypatch):
+    tries = []
+
+    def full(*_):
+        tries.append(True)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    dataset = client.post("/v1/datasets", content=FRAME.to_csv(index=False)).json()["id"]
+    with monkeypatch.context() as patched:
+        patched.setattr(FileStore, "_write", full)
+        location = deferred(client, "regression/ols", FIT | {"data": dataset, "store": True})
+        until(lambda: tries)
+    answer = client.get(f"{location}/result", headers=WAIT)
+    assert answer.status_code == 200, answer.text
+    assert client.get(f"/v1/models/{answer.json()['model']}").status_code == 200
 
 
 def test_a_job_holds_its_data_until_it_is_deleted(tmp_path):

@@ -1,3 +1,4 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from types import SimpleNamespace
@@ -165,6 +166,17 @@ def test_a_full_disk_damages_nothing(tmp_path):
         with pytest.raises(StorageFull):
             leases.save(claim, BLOCK, bytes(10**6))
         assert (store.get("ann", job_id).done, store.blocks(job_id)) == (0, [])
+
+
+def test_a_start_on_a_full_disk_says_that_it_is_full(tmp_path, monkeypatch):
+    def connect(*_, **__):
+        error = sqlite3.OperationalError("disk I/O error")
+        error.sqlite_errorcode = sqlite3.SQLITE_IOERR_SHMSIZE
+        raise error
+
+    monkeypatch.setattr(sqlite3.dbapi2, "connect", connect)
+    with closing(Database(Settings(data_dir=tmp_path))) as database, pytest.raises(StorageFull):
+        execute(database, text("SELECT 1"))
 
 
 def test_the_backlog_covers_exactly_what_is_missing():
