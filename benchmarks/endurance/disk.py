@@ -31,7 +31,6 @@ def disk(folder: Path) -> None:
         # What stores nothing needs no room.
         client.post(f"models/{ledger.models[0]}/predict", json=NEW_ROWS).raise_for_status()
         client.post("regression/ols", data=FIT, files={"data": ledger.content}).raise_for_status()
-        assert {job["id"] for job in listed(client, "jobs")} == set(ledger.jobs)
 
     with _small_disk(folder / "small") as small:
         ballast = small / "ballast"
@@ -41,6 +40,7 @@ def disk(folder: Path) -> None:
             for free in FREE_BYTES:
                 _fill(ballast, free)
                 try_everything(client)
+                assert {job["id"] for job in listed(client, "jobs")} == set(ledger.jobs)
                 # The running jobs meet the full disk meanwhile.
                 time.sleep(2)
             client.delete(f"datasets/{ledger.datasets.pop()}").raise_for_status()

@@ -28,6 +28,7 @@ JOBS = {
     "analysis": ("panel/dynamic", {"formula": "y ~ L(y, 1) + x", "entity": "firm", "time": "year"}),
     "batch": ("batches", {"analysis": "censored/tobit", "formula": "y ~ x", "lower": 0, "split": ["year", "g"]}),
     "batch of models": ("batches", {"analysis": "regression/ols", **FIT, "split": "count", "store": True}),
+    "derivation": ("datasets/derive", {"steps": [{"define": ["twice = 2 * x"]}]}),
 }
 Step = Callable[[httpx.Client], httpx.Response]
 
@@ -92,10 +93,12 @@ def _scores(client: httpx.Client, model: str) -> Any:
 
 
 def _outcome(client: httpx.Client, job: str) -> Any:
-    """The job's result, with each stored model's scores in place of its id."""
+    """The job's result, with each stored model's scores in place of its id. Of a derivation, a fit to its dataset."""
     response = result_of(client, job)
     assert response.is_success, response.text
     result = response.json()
+    if response.status_code == 201:
+        return client.post("regression/ols", json={"data": result["id"], "formula": "y ~ twice"}).json()
     for fit in [result, *result.get("fits", [])]:
         if "model" in fit:
             fit["model"] = _scores(client, fit["model"])
