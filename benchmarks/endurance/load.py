@@ -24,7 +24,9 @@ def load(folder: Path, clients: int = 64, seconds: float = 120) -> None:
     """Mixed small and large work: no 5xx, level memory, and every answer equal to the one given alone."""
     with serving(folder) as server, connect(server.url) as client:
         mix = _mix(client)
-        alone = [call().content for _, call in mix]
+        alone = [call() for _, call in mix]
+        # The log of a negative number is the one call that is meant to fail.
+        assert sum(response.is_error for response in alone) == 1
         stop, statuses = time.monotonic() + seconds, Counter[int]()
         waits: dict[str, list[float]] = {kind: [] for kind, _ in mix}
 
@@ -36,7 +38,7 @@ def load(folder: Path, clients: int = 64, seconds: float = 120) -> None:
                 response = call()
                 statuses[response.status_code] += 1
                 waits[kind].append(time.monotonic() - start)
-                assert response.status_code == 429 or response.content == alone[index], response.text
+                assert response.status_code == 429 or response.content == alone[index].content, response.text
 
         with ThreadPoolExecutor(clients) as threads:
             futures, memory = [threads.submit(work, seed) for seed in range(clients)], []

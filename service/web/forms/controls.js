@@ -45,13 +45,11 @@ function textBox(name, schema, value, sample, { columns, columnList }) {
   const text = writeValue(schema, value);
   const placeholder = sample !== undefined && `e.g. ${writeValue(schema, sample)}`;
   const wraps = EXPRESSIONS.includes(name);
-  const node = multiline || wraps
-    ? element("textarea", {
-        ...TYPED_AS_IS,
-        placeholder,
-        rows: Math.min((text || placeholder || "").split("\n").length, 10),
-      })
-    : element("input", { ...TYPED_AS_IS, placeholder, list: schema.type === "string" && columnList });
+  const rows = Math.min((text || placeholder || "").split("\n").length, 10);
+  const node =
+    multiline || wraps
+      ? element("textarea", { ...TYPED_AS_IS, placeholder, rows })
+      : element("input", { ...TYPED_AS_IS, placeholder, list: schema.type === "string" && columnList });
   const echo = element("p", { class: "hint echo" });
   node.value = text;
   if (wraps) node.onkeydown = submitOnEnter;
