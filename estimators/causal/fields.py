@@ -1,14 +1,15 @@
 """A design from fields that name columns, in place of a formula."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain
 
 from estimators.arrays import Floats
 from estimators.core.linear.fit import LinearFit
 from estimators.data.column import level_text
 from estimators.data.table import Table
-from estimators.errors import EstimandError, InvalidData, InvalidRequest, NotIdentified, blame, listing
+from estimators.errors import InvalidData, InvalidRequest, NotIdentified, blame, listing
+from estimators.formula.blaming import blame_owner
 from estimators.formula.encoding import variable_of
 from estimators.formula.evaluate import Scope
 from estimators.formula.parser import Parser
@@ -79,19 +80,11 @@ def zero_or_one(sample: Sample, node: Node, field: str) -> Floats:
     return values
 
 
-@contextmanager
 def blame_fields(
     nodes: Mapping[str, Node], covariates: Sequence[Term], absorbed: Sequence[Node] = ()
-) -> Iterator[None]:
-    """A design blames its formula, which these requests do not have. Blame the field that named the column."""
-    try:
-        yield
-    except EstimandError as error:
-        if error.field == "formula":
-            named = [*nodes.items(), *(("absorb", node) for node in absorbed)]
-            owners = (field for field, node in named if error.column in (label(node), *names_in(node)))
-            error.field = next(owners, "covariates" if covariates else None)
-        raise
+) -> AbstractContextManager[None]:
+    fields = {field: [node] for field, node in nodes.items()}
+    return blame_owner({**fields, "absorb": absorbed}, "covariates" if covariates else None)
 
 
 def unidentified_effect(fit: LinearFit, treatment: str, hint: str) -> NotIdentified:

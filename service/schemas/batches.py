@@ -52,7 +52,7 @@ class BatchRequest(Schema):
     parts: OneOrMore[Annotated[str, Field(min_length=1)]] | None = Field(None, min_length=1, max_length=50)
     """The lists to return, by the paths that `part` takes. The default is the main one."""
     adjust: Adjustment = "none"
-    """Adds `adjusted_p_value`, for each term over the fits that give it a p-value."""
+    """Adds `adjusted_p_value`, for each term over the fits that give it a p-value. For experiments, over all rows."""
     predict: DataField = None
     """Rows at which to predict the mean. If they have the columns of `split`, each group gets its own."""
     future: DataField = None

@@ -1,7 +1,7 @@
 """Local projections (Jordà, 2005): a regression of the outcome at each later step on today's shock."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import NamedTuple
@@ -23,15 +23,15 @@ from estimators.core.report.results import FittedResult
 from estimators.core.spec import KERNELS, SANDWICHES, InferenceSpec, Vcov
 from estimators.data.table import Table
 from estimators.errors import (
-    EstimandError,
     InvalidData,
     InvalidRequest,
     NotIdentified,
     TooFewObservations,
 )
+from estimators.formula.blaming import blame_owner
 from estimators.formula.design import Design, build_design
 from estimators.formula.sample import variable
-from estimators.formula.syntax import Call, Literal, Name, Names, Node, Sum, label, names_in
+from estimators.formula.syntax import Call, Literal, Name, Names, Node, Sum, label
 from estimators.formula.terms import Formula, Term
 from estimators.notes import Note, counted
 from estimators.runtime.budget import check_deadline, check_size
@@ -108,7 +108,7 @@ def local_projection(table: Table, spec: LocalProjectionSpec) -> LocalProjection
     Errors are Newey and West's with step + 1 lags, or in a panel Driscoll and Kraay's.
     """
     formula, fields = _formula(table, spec)
-    with _blaming(fields):
+    with blame_owner(fields, "instruments" if spec.instruments else None):
         # These rows have all but the outcome, so they hold those of every step.
         rows = replace(formula, outcome=fields["shock"][0])
         frame = build_design(table, rows, replace(spec, drop_singletons=False))
@@ -161,22 +161,6 @@ def _formula(table: Table, spec: LocalProjectionSpec) -> tuple[Formula, dict[str
         "covariates": [node for term in covariates for node in term],
         "instruments": [node for term in instruments for node in term],
     }
-
-
-@contextmanager
-def _blaming(fields: Mapping[str, Sequence[Node]]) -> Iterator[None]:
-    """A design blames its formula, which this request does not have."""
-    try:
-        yield
-    except EstimandError as error:
-        if error.field == "formula":
-            names = {
-                field: {name for node in nodes for name in (label(node), *names_in(node))}
-                for field, nodes in fields.items()
-            }
-            unnamed = "instruments" if isinstance(error, NotIdentified) else None
-            error.field = next((field for field in fields if error.column in names[field]), unnamed)
-        raise
 
 
 @contextmanager
