@@ -80,16 +80,13 @@ def _sum_windows(
     weights: In1,
     out: Out3,
 ) -> None:
-    rows = stops[out.shape[2] - 1]
-    running, multipliers = np.zeros(rows + 1), np.ones(rows)
+    running, scaled = np.zeros(stops[out.shape[2] - 1] + 1), scale.shape[1] > 0
     for sample in range(len(data)):
-        # Shuffled rows are slow to fetch, so each multiplier is fetched once.
-        for position in range(rows if scale.shape[1] else 0):
-            multipliers[position] = scale[sample % len(scale), np.uint64(order[position])]
         for column in range(len(pick)):
-            source, centre, total = pick[column], shift[sample, column], 0.0
-            for position in range(rows):
-                total += (data[sample, source, np.uint64(order[position])] - centre) * multipliers[position]
+            source, centre, own, total = pick[column], shift[sample, column], sample % len(scale), 0.0
+            for position in range(len(running) - 1):
+                row = np.uint64(order[position])
+                total += (data[sample, source, row] - centre) * (scale[own, row] if scaled else 1.0)
                 running[position + 1] = total
             for window in range(out.shape[2]):
                 start, stop = np.uint64(starts[window]), np.uint64(stops[window])
