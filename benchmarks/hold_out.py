@@ -15,12 +15,14 @@ from service.jobs.plan import Plan
 from service.jobs.studies import study_of
 
 _SAMPLES_A_CALL = 500
+# Only the draws are used, but a study needs an estimator.
+_ANY = {"analysis": "regression/ols", "formula": "y ~ 1"}
 
 
 def covered(client: httpx.Client, study: HoldOut, checks: Sequence[Check], samples: int) -> list[tuple[float, int]]:
     """For each check: the share of intervals that held their outcome, and the samples that gave none."""
     seed = zlib.crc32(study.title.encode()) + samples
-    plan = Plan(study.population | {"replications": samples, "seed": seed, "estimators": [{"formula": "y ~ 1"}]})
+    plan = Plan(study.population | {"replications": samples, "seed": seed, "estimators": [_ANY]})
     process, (size,) = study_of(plan, None), study.population["sample_sizes"]
     found: list[list[pd.Series]] = [[] for _ in checks]
     for start in range(0, samples, _SAMPLES_A_CALL):

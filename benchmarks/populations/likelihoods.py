@@ -94,14 +94,13 @@ STUDIES = [
     ),
     Study(
         "Negative binomial",
-        population(f"{_GRID}; m = exp(0.5 * x + 0.5 * d); y = poisson(m * exponential()); k = poisson(m)", 1000),
+        population(f"{_GRID}; m = exp(0.5 * x + 0.5 * d); y = poisson(m * exponential())", 1000),
         model("discrete/negative-binomial", "y ~ x + d"),
         [
             *under("classical robust"),
             covers("alpha", "alpha", 1),
             *margins(np.exp, 1000),
             *trinity("x = 0.5, d = 0.5"),
-            rejects("overdispersion", formula="k ~ x + d"),
         ],
     ),
     Study(

@@ -23,6 +23,23 @@ STUDIES = [
         ],
     ),
     Study(
+        "A test on a boundary",
+        population("x = normal(); y = poisson(exp(0.5 * x))", 1000),
+        model("discrete/negative-binomial", "y ~ x"),
+        [rejects("overdispersion")],
+    ),
+    Study(
+        "Twelve treated entities",
+        population("start = ifelse(entity <= 12, 10, 0); y = normal()", 52, periods=11),
+        model("causal/event-study", outcome="y", first_treated="start", **PANEL),
+        [
+            covers("att", "att", 0),
+            rejects("pre_trends", "pre_trends of 8 leads (Hotelling)"),
+            rejects("pre_trends", "of 4 leads (Wald)", where="time >= 5"),
+        ],
+        1000,
+    ),
+    Study(
         "Counts that a few entities dominate",
         population(
             "a = per_entity(normal()); x = a + normal(0, 1.4); y = poisson(exp(1 + 0.5 * x + normal(0, 0.4)))",

@@ -84,7 +84,9 @@ def _worth_reading(records: Any, path: str, wanted: Collection[str]) -> bool:
     """A listing may have a record for each row of the data, so it is opened only for a reason."""
     if not isinstance(records, Listing):
         return True
-    named = any(key in records.columns for key in fields_with(records.kind, Role.KEY))
+    keys = fields_with(records.kind, Role.KEY)
+    # A lone record, such as the median of data with no groups, needs no key.
+    named = any(key in records.columns for key in keys) or (bool(keys) and len(records) == 1)
     return named and ("estimate" in records.columns or _leads_to(path, wanted))
 
 

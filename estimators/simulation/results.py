@@ -32,7 +32,7 @@ class TermSummary:
     """How one estimate behaves at one sample size, over the replications that gave it.
 
     `coverage` is of the truth at `level`, and `rejection_rate` of zero at 1 - `level`. Both leave out the replications
-    `without_inference`, which gave an estimate but no p-value.
+    `without_inference`, which gave an estimate but no error, interval or p-value.
     """
 
     estimator: str

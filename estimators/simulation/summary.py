@@ -109,7 +109,7 @@ def _term(estimator: Estimator, size: int, term: str, rows: Floats, causes: dict
         rejection_rate=rejection,
         failures=failures,
         failure_causes=_with_rest(causes, failures),
-        without_inference=int(np.isnan(kept[P_VALUE]).sum()),
+        without_inference=int(np.isnan(kept[P_VALUE:]).all(axis=0).sum()),
         mcse=MonteCarloErrors(
             bias=mean_error,
             std_dev=std_dev_error,
