@@ -100,3 +100,11 @@ def test_every_analysis_and_a_long_batch_compile(client, tmp_path):
     assert {answer.status_code for answer in answers} == {200}
     text = compiled(tmp_path, "\\clearpage\n".join(answer.text for answer in answers))
     assert "Anderson-Rubin" in text and text.count("1954") >= 3
+
+
+def test_a_matrix_wider_than_the_page_is_cut_into_panels(client, tmp_path):
+    names = [f"regional_price_index_{place}" for place in range(30)]
+    data = dict(zip(names, np.random.default_rng(0).normal(size=(30, 50)).tolist(), strict=True))
+    answer = client.post("/v1/statistics/correlation", json={"data": data}, headers={"Accept": "text/x-tex"})
+    assert answer.status_code == 200, answer.text
+    assert compiled(tmp_path, answer.text).count("1.000") >= len(names)

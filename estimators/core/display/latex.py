@@ -1,11 +1,12 @@
 """Tables in LaTeX. They need no package but booktabs, where that is asked for. Every text is escaped."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from estimators.core.display.grid import Figure, Grid, shown, visible
-from estimators.core.display.page import GAP, Fitting, fitted, width_of
+from estimators.core.display.page import Fitting, fitted, pages, panels, width_of
 from estimators.core.display.sections import Fields, Section, report_of
 
 _ESCAPES = str.maketrans(
@@ -26,8 +27,6 @@ _ESCAPES = str.maketrans(
 _PLAIN_RULES = (r"\hline\hline", r"\hline", r"\hline\hline")
 _BOOKTABS_RULES = (r"\toprule", r"\midrule", r"\bottomrule")
 _SMALLER = (r"\small", r"\footnotesize", r"\scriptsize", r"\fontsize{6}{7}\selectfont", r"\tiny")
-# A tabular cannot break across pages, so a long one is cut.
-_ROWS_A_PAGE = 35
 # A word that is too wide may break after punctuation, and failing that every few letters.
 _PIECES = re.compile(r"[^\W_]{1,6}[\W_]?|.")
 
@@ -56,18 +55,32 @@ def _section(section: Section) -> Iterator[str]:
     elif section.kind == "prose":
         yield from (rf"\noindent {_escaped(sentence)}\par\smallskip" for sentence in section.sentences)
     else:
-        alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
         yield r"\begin{center}"
         if grid.title:
             yield rf"{_escaped(grid.title)}\par\nopagebreak\smallskip"
-        for start in range(0, len(grid.columns[0].cells), _ROWS_A_PAGE):
-            columns = [replace(column, cells=column.cells[start : start + _ROWS_A_PAGE]) for column in grid.columns]
-            yield from _tabular(replace(grid, columns=columns), alignment, _PLAIN_RULES)
+        yield from _tabulars(grid)
         yield from (*_footer(grid), r"\end{center}")
 
 
+def _tabulars(grid: Grid) -> Iterator[str]:
+    """A tabular cannot break across pages, so one that is too wide or too long is cut."""
+    written = _written(grid)
+    measured = (any(type(cell) in (float, Figure) for cell in column.cells) for column in grid.columns)
+    keys = next((place for place, found in enumerate(measured) if found and place), 1)
+    for panel in panels(written, keys):
+        columns = [grid.columns[place] for place in panel]
+        alignment = "".join("r" if column.numeric else "l" for column in columns)
+        for rows in pages([written[place] for place in panel]):
+            part = [replace(column, cells=column.cells[rows]) for column in columns]
+            yield from _tabular(replace(grid, columns=part), alignment, _PLAIN_RULES)
+
+
+def _written(grid: Grid) -> list[list[str | Figure]]:
+    return [[visible(column.label), *shown(column)] for column in grid.columns]
+
+
 def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
-    columns = [[visible(column.label), *shown(column)] for column in grid.columns]
+    columns = _written(grid)
     fitting = fitted(columns)
     continued = {row - 1 for row, name in enumerate(columns[0]) if name == ""}
     written = [
@@ -82,7 +95,7 @@ def _tabular(grid: Grid, alignment: str, rules: Sequence[str]) -> Iterator[str]:
         # Only TeX knows the page, so it chooses the size. An em shrinks with each step.
         yield r"\begingroup"
         yield from (rf"\ifdim\linewidth<{fitting.total:.1f}em {size}\fi" for size in _SMALLER)
-        yield rf"\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
+        yield rf"\setlength{{\tabcolsep}}{{{fitting.gap / 2}em}}"
     yield from (rf"\begin{{tabular}}{{{alignment}}}", top, header, middle)
     for index, row in enumerate(rows):
         yield from [middle, row] if index in grid.rules else [row]
@@ -97,7 +110,9 @@ def _cell(cell: str | Figure, side: str, place: int, fitting: Fitting | None, co
     text = _figure(cell) if isinstance(cell, Figure) else " ".join(_word(word, room) for word in cell.split(" "))
     ragged = {"l": r"\raggedright", "c": r"\centering", "r": r"\raggedleft"}[side]
     baseline = "b" if continued else "t"
-    return rf"\parbox[{baseline}]{{{room / fitting.total:.3f}\linewidth}}{{{ragged}\strut {text}\strut}}"
+    # Rounded down, so that the shares of a row never pass the line.
+    share = math.floor(1000 * room / fitting.total) / 1000
+    return rf"\parbox[{baseline}]{{{share:.3f}\linewidth}}{{{ragged}\strut {text}\strut}}"
 
 
 def _word(word: str, room: float) -> str:
