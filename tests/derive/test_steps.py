@@ -79,7 +79,7 @@ def test_wider_and_longer(seed):
     wide = frame.dropna(subset=["firm", "day", "year"]).pivot(index=["firm", "day"], columns="year", values="x")
     assert_same(derive(frame, [step]), wide.rename(columns="x{:.0f}".format).reset_index())
     back = {"longer": {"keep": ["firm", "day"], "names_to": "year", "names_prefix": "x"}}
-    assert_same(derive(frame, [step, back]), wide.stack().rename("value").reset_index())
+    assert_same(derive(frame, [step, back]), wide.stack(future_stack=True).rename("value").reset_index())
 
 
 @given(SEEDS)
